@@ -1,0 +1,103 @@
+"""What `kappavelo run` and `kappavelo demo` do."""
+
+from argparse import Namespace
+from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from anndata import AnnData
+
+from . import checks, io, simulate, slots, tl
+from .core.threads import using_threads
+from .errors import InputError
+from .io._write import atomically
+from .pipelines import eco_velo, kappa_velo
+from .tl._projection import drawable_bases
+
+
+def _summary(vel: AnnData, written: list[Path]) -> str:
+    direction = vel.uns[slots.RECORD]["direction"]
+    verdict = "The counts show a direction" if direction["supported"] else "The counts show NO direction"
+    return f"{vel.n_obs:,} cells, {vel.n_vars:,} genes. {verdict} (z = {direction['statistic']:.1f}).\nWrote {', '.join(map(str, written))}"
+
+
+def _cluster(address: str | None) -> AbstractContextManager[Any]:
+    if address is None:
+        return nullcontext()
+    if not find_spec("distributed"):
+        raise InputError("--scheduler needs the dask extra: pip install '.[dask]' in kappavelo's folder.")
+    from distributed import Client
+
+    client: AbstractContextManager[Any] = Client(address, timeout=10)
+    return client
+
+
+def _check_options(options: Namespace) -> None:
+    io.check_output(options.output, options.inputs)
+    if options.report:
+        io.check_output(options.report, options.inputs, (".html", ".htm"))
+    if (options.lineage or options.root) and not (options.color and options.method == "kappa"):
+        raise InputError("--lineage and --root need --color, the column that holds their clusters, and --method kappa.")
+    stores = [path.suffix.lower() == ".zarr" for path in (*options.inputs, options.output)]
+    if options.scheduler and (stores != [True, True] or options.method != "kappa"):
+        raise InputError("--scheduler needs one .zarr input, a .zarr output and --method kappa.")
+
+
+def run(options: Namespace) -> str:
+    _check_options(options)
+    with using_threads(options.threads), _cluster(options.scheduler):
+        inputs = options.inputs if len(options.inputs) > 1 else options.inputs[0]
+        adata = io.read(inputs, ambiguous=options.ambiguous, lazy=options.scheduler is not None)
+        # A column of numbers may colour the report, but it is no clustering unless a lineage says so.
+        numeric = (
+            options.color
+            and checks.cell_column(adata, options.color).dtype.kind == "f"
+            and not (options.lineage or options.root)
+        )
+        shared = {
+            "preset": options.preset,
+            "cluster_key": None if numeric else options.color,
+            "batch_key": options.batch,
+            "use_rep": options.use_rep,
+        }
+        has_embedding = bool(drawable_bases(adata))
+        if options.method == "eco":
+            vel = eco_velo(adata, **shared)
+        else:
+            lazy = options.output.suffix.lower() == ".zarr" and find_spec("dask") is not None
+            vel = kappa_velo(adata, lineage=options.lineage, root=options.root, lazy=lazy, **shared)
+        del adata
+        basis = "veloviz" if options.veloviz or (options.report and not has_embedding) else None
+        if basis:
+            tl.veloviz(vel)
+        if options.report is None:
+            io.write(vel, options.output)
+        else:
+            from .page import report
+
+            # The page takes its place last, so that a failure leaves neither file.
+            with atomically(options.report) as page:
+                report(vel, page, color=options.color, basis=basis)
+                io.write(vel, options.output)
+    return _summary(vel, [path for path in (options.output, options.report) if path])
+
+
+def demo(folder: Path) -> str:
+    from matplotlib.figure import Figure
+
+    from . import pl
+    from .page import report
+
+    folder.mkdir(parents=True, exist_ok=True)
+    result, picture, page = written = [folder / name for name in ("velocity.h5ad", "velocity.png", "report.html")]
+    io.check_output(result)
+    vel = kappa_velo(simulate.counts("tree"), cluster_key="clusters")
+    tl.veloviz(vel)
+    io.write(vel, result)
+    figure = Figure((7, 5), layout="constrained")
+    pl.stream(vel, ax=figure.subplots())
+    with atomically(picture) as scratch:
+        figure.savefig(scratch, dpi=150)
+    report(vel, page, title="kappavelo demo: a simulated fork")
+    return _summary(vel, written)

@@ -1,0 +1,67 @@
+"""eco-velo: a cell's unspliced counts are its future spliced counts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .counts import as_counts, reciprocal
+from .hodge import unit
+from .neighbors import Neighbors, nearest
+from .pca import Components, fit_pca
+from .threads import in_threads, spans
+from .types import Array, Sparse
+from .witnesses import N_COMPONENTS, Share, weigh_genes
+
+
+def as_published(counts: Any) -> Array:
+    """Log counts of length one. The paper's log of non-zero counts would turn a 1 into 0, so this is log1p."""
+    return unit(as_counts(counts).log1p().toarray())
+
+
+@dataclass(frozen=True)
+class CommonSpace:
+    """Places smoothed spliced and unspliced counts alike, without assuming that genes share β/γ."""
+
+    components: Components
+    share: Share
+    ratio: Array
+
+    @classmethod
+    def of(cls, ms: Array, mu: Array, noise: float) -> "CommonSpace":
+        s, u, share, weight = weigh_genes(ms, mu, noise)
+        ratio = s.spread * np.hypot(1, s.mean) * reciprocal(u.spread * np.hypot(1, u.mean))
+        return cls(fit_pca(ms, N_COMPONENTS, unit_variance=True, weight=np.sqrt(weight)), share, ratio)
+
+    def place(self, ms: Array, mu: Array) -> Array:
+        """Cells × (current, future) × components."""
+        future = mu * self.ratio / self.share.of(ms, mu)[:, None]
+        return np.stack([self.components.place(ms), self.components.place(future)], axis=1)
+
+
+def partners(current: Array, future: Array, k: int, n_partners: int, *, fill: bool) -> Sparse:
+    """Equal weights on the first mutual neighbours of each cell's future among other cells' present.
+
+    With `fill`, a cell that has none takes the nearest cells instead; without, its row is empty.
+    """
+    ahead, behind = nearest(future, current, k), nearest(current, future, k)
+    cell = np.arange(len(current))[:, None]
+
+    def is_mutual(rows: slice) -> Array:
+        return np.asarray((behind.index[ahead.index[rows]] == cell[rows, None]).any(axis=2))
+
+    chosen = np.concatenate(in_threads(is_mutual, spans(len(current), 1024))) & (ahead.index != cell)
+    if fill:
+        chosen |= ~chosen.any(axis=1, keepdims=True) & (ahead.index != cell)
+    chosen &= np.cumsum(chosen, axis=1) <= n_partners
+    graph = Neighbors(ahead.index, ahead.distance).graph(
+        (chosen * reciprocal(chosen.sum(axis=1))[:, None]).astype(np.float32)
+    )
+    graph.eliminate_zeros()
+    return graph
+
+
+def displacement(transitions: Sparse, values: Array, own: Array) -> Array:
+    """From `own` values to the weighted mean of the partners' `values`; zero for a cell with no partner."""
+    total = np.asarray(transitions.sum(axis=1))
+    return np.asarray(transitions @ values * reciprocal(total) - own * (total > 0))

@@ -1,0 +1,127 @@
+"""Each cell's speed along the shared flow, and each gene's rates on its time scale."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .counts import reciprocal
+from .gene_fit import Curves, fit_guided_curves, percentile
+from .threads import in_threads, spans
+from .types import Array
+from .witnesses import Share, Witnesses
+
+_ROUNDS = 8
+_SLOWEST = 0.15  # of the mean speed: a slope that is off would otherwise stall the ends
+_OWN_SIGNAL = 0.1  # how much of a gene's velocity the flow is expected to miss
+_CURVE_CELLS = 1000
+_MIN_SLOPE = 0.05
+
+
+@dataclass(frozen=True)
+class Flow:
+    """`field @ s_loadings` is ds/dt, and u = slope · s + intercept + lag · ds/dt, in units of spread.
+
+    The unit of time makes a typical lag 1. `own_weight` is how much of a gene's excess over the
+    fit is kept as velocity.
+    """
+
+    field: Array
+    slope: Array
+    intercept: Array
+    lag: Array
+    own_weight: Array
+
+
+def _fit_genes(seen: Witnesses, field: Array) -> Flow:
+    """Regress each gene's u on its s and on its derivative along the field."""
+    loadings, centred = seen.s_loadings, field - field.mean(axis=0)
+    with_place = centred.T @ seen.coordinates / len(field)
+    with_s, with_u = (((with_place @ layer) * loadings).sum(axis=0) for layer in (loadings, seen.u_loadings))
+    variance = ((centred.T @ centred / len(field) @ loadings) * loadings).sum(axis=0)
+    covariance, free_variance = with_u - seen.correlation * with_s, np.maximum(variance - with_s**2, 1e-12)
+    common_lag = max(abs(seen.weight @ covariance) / (seen.weight @ free_variance), 1e-6)
+    own_lag = np.clip(covariance / free_variance, 0, 10 * common_lag)
+    lag = own_lag + (common_lag - own_lag) * np.maximum((1 - seen.weight) / 2, 0.05)
+    slope = seen.correlation - lag * with_s
+    intercept = seen.u.mean - slope * seen.s.mean - lag * (field.mean(axis=0) @ loadings)
+    unexplained = np.maximum(1 - seen.correlation**2 - 2 * lag * covariance + lag**2 * free_variance, 1e-3)
+    signal = _OWN_SIGNAL * lag**2 * variance
+    return Flow(field * common_lag, slope, intercept, lag / common_lag, signal / (signal + unexplained))
+
+
+def fit_speeds(seen: Witnesses, direction: Array) -> Flow:
+    """Alternate between the genes' lags and the cells' speeds, along fixed directions."""
+    flow = _fit_genes(seen, direction)
+    for _ in range(_ROUNDS):
+        signature = seen.s_loadings * flow.lag
+        votes = (signature * seen.weight).T
+        excess = seen.coordinates @ ((seen.u_loadings - flow.slope * seen.s_loadings) @ votes)
+        excess += (seen.u.mean - flow.slope * seen.s.mean - flow.intercept) @ votes
+        sums = np.column_stack([(side * direction).sum(axis=1) for side in (excess, direction @ (signature @ votes))])
+        found, expected = seen.graph.diffuse(sums, 2).T
+        speed = found * reciprocal(expected)
+        speed = np.maximum(speed * reciprocal(np.abs(speed).mean(keepdims=True)), _SLOWEST)
+        flow = _fit_genes(seen, direction * speed[:, None].astype(np.float32))
+    return flow
+
+
+@dataclass(frozen=True)
+class VelocityModel:
+    """Turns any block of cells into velocities: the flow's derivative plus each gene's own excess."""
+
+    share: Share
+    along_flow: Array
+    per_u: Array
+    per_s: Array
+    offset: Array
+
+    @classmethod
+    def of(cls, seen: Witnesses, flow: Flow) -> "VelocityModel":
+        own = flow.own_weight / flow.lag
+        along_flow = seen.s_loadings * ((1 - flow.own_weight) * seen.s.spread)
+        per_u = own * seen.s.spread * reciprocal(seen.u.spread)
+        return cls(seen.share, along_flow, per_u, own * flow.slope, own * flow.intercept * seen.s.spread)
+
+    def velocity(self, ms: Any, mu: Any, field: Array, pace: Array) -> Array:
+        velocity = mu * self.per_u
+        velocity /= self.share.of(ms, mu)[:, None]
+        velocity -= ms * self.per_s
+        velocity += field @ self.along_flow
+        velocity -= self.offset
+        velocity *= pace[:, None]
+        return np.asarray(velocity, np.float32)
+
+
+@dataclass(frozen=True)
+class FlowRates:
+    """Eq 8 for each gene, starting from the resting level (`u_base`, `s_base`), with its κ."""
+
+    curves: Curves
+    kappa: Array
+    likelihood: Array
+    u_base: Array
+    s_base: Array
+
+
+def fit_rates(seen: Witnesses, flow: Flow) -> FlowRates:
+    """The flow gives each cell's phase and each gene's γ and γ/m; the portrait gives the rest."""
+    slope = np.maximum(flow.slope, _MIN_SLOPE)
+    field, cells = flow.field[:_CURVE_CELLS], slice(_CURVE_CELLS)
+
+    def fit(genes: slice) -> tuple[Array, ...]:
+        u, s = (
+            (layer.values[cells, genes] + layer.mean[genes]).T.astype(np.float64, "C") for layer in (seen.u, seen.s)
+        )
+        s_base = percentile(s, 0.02)
+        u_base = np.clip(slope[genes] * s_base + flow.intercept[genes], 0, percentile(u, 0.5))
+        rising = seen.s_loadings[:, genes].T @ field.T > 0
+        return *fit_guided_curves(u - u_base[:, None], s - s_base[:, None], rising, slope[genes]), u_base, s_base
+
+    parameters, likelihood, u_base, s_base = map(
+        np.concatenate, zip(*in_threads(fit, spans(len(slope), 64)), strict=True)
+    )
+    curves = Curves.from_parameters(parameters, *(np.maximum(layer.spread, 1e-12) for layer in (seen.u, seen.s)))
+    return FlowRates(
+        curves, slope / flow.lag / curves.gamma, likelihood, u_base * seen.u.spread, s_base * seen.s.spread
+    )

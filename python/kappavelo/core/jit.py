@@ -1,0 +1,42 @@
+"""How numba kernels are compiled.
+
+Kernels are serial and release the GIL; `threads.in_threads` spreads them over cores. The disk
+cache does not notice edits to other files, so a kernel calls only kernels of its own file.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would make isnan false; these two flags vectorise and keep it.
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and keep the machine code on disk where a folder is writable."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+class _CompileNotice(event.Listener):
+    """Tells the user, once, why a first call is slow."""
+
+    given = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.given and compilation.data["dispatcher"].py_func.__module__.startswith("kappavelo."):
+            self.given = True
+            logging.getLogger("kappavelo").warning("Compiling kappavelo's kernels. This takes a few seconds, once.")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

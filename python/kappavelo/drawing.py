@@ -1,0 +1,63 @@
+"""What the plots draw, without a plotting library, so that Python and R draw the same."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+
+from . import checks, slots
+from .cells import gene_position
+from .core.field import Field, cell_arrows
+from .core.gene_fit import outline
+from .core.types import Array
+from .errors import InputError
+from .tl._kinetics import read_curves
+from .tl._projection import embedding_and_arrows
+
+MOST_ARROWS = 1500
+_MOST_EDGES = 20_000
+_GRID_ACROSS = 36
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The first two dimensions of an embedding and its arrows."""
+
+    basis: str
+    points: Array
+    arrows: Array
+
+    @classmethod
+    def of(cls, adata: AnnData, basis: str | None) -> "Picture":
+        basis, points, arrows = embedding_and_arrows(adata, basis)
+        if points.shape[1] < 2:
+            raise InputError(f"The embedding {basis!r} has one dimension, and a plot needs two.")
+        return cls(basis, points[:, :2], arrows[:, :2])
+
+    def cell_arrows(self, n_arrows: int = MOST_ARROWS) -> tuple[Array, Array]:
+        checks.check_number("n_arrows", n_arrows, 1, whole=True)
+        return cell_arrows(self.points, self.arrows, n_arrows)
+
+    def grid(self, density: float = 1.0) -> tuple[Array, Array]:
+        checks.check_number("density", density, 0.1, 3)
+        return Field.of(self.points, self.arrows).grid(round(_GRID_ACROSS * density))
+
+    def streamlines(self, density: float = 1.0) -> list[Array]:
+        checks.check_number("density", density, 0.1, 3)
+        return Field.of(self.points, self.arrows).streamlines(density)
+
+
+def graph_edges(adata: AnnData) -> tuple[Array, Array]:
+    """The VeloViz layout, and the (from, to) cells of its edges or of an even sample of them."""
+    edges = np.column_stack(slots.require(adata, "obsp", slots.VELOVIZ_GRAPH, "Run VeloViz first.").nonzero())
+    sample = np.random.default_rng(0).permutation(len(edges))[:_MOST_EDGES]
+    return checks.coordinates(adata, slots.embedding_key("veloviz")), edges[np.sort(sample)]
+
+
+def fitted_curve(adata: AnnData, gene: str) -> Array | None:
+    """Phase × point × (Ms, Mu), induction first. `None` if the gene has no rates, as after eco-velo."""
+    position = gene_position(adata, gene)
+    if slots.U_SWITCH not in adata.var or not np.isfinite(adata.var[slots.BETA].iloc[position]):
+        return None
+    base = adata.var[[slots.S_BASE, slots.U_BASE]].to_numpy(float)[position]
+    return np.asarray(outline(read_curves(adata)[position])[..., ::-1] + base)

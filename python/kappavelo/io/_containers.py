@@ -1,0 +1,120 @@
+"""Loom, h5ad and Zarr."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import anndata
+import h5py
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from .. import memory, slots
+from ..core.threads import spans
+from ..core.types import Sparse
+from ..errors import InputError
+from ._files import GENE_ID, GENE_NAME, counts_table
+from ._layers import count_names
+
+_LOOM_BLOCK_VALUES = 2**22
+_LAZY_CELLS = 4096
+
+
+def _loom_layer(values: h5py.Dataset) -> Sparse:
+    n_genes, n_cells = values.shape
+    chunk = values.chunks[1] if values.chunks else 1
+    width = max(_LOOM_BLOCK_VALUES // max(n_genes, 1) // chunk, 1) * chunk
+
+    def block(cells: slice) -> Sparse:
+        counts = values[:, cells]
+        entries = np.flatnonzero(counts != 0)
+        return sparse.csr_matrix(
+            (counts.ravel()[entries], np.divmod(entries, counts.shape[1])[::-1]), counts.shape[::-1], np.float32
+        )
+
+    return sparse.vstack([block(cells) for cells in spans(n_cells, width)], "csr")
+
+
+def _loom_attributes(group: h5py.Group, length: int) -> dict[str, Any]:
+    for name, values in group.items():
+        if len(values) != length:
+            raise InputError(
+                f"Its attribute {name!r} has {len(values):,} values for {length:,} rows or columns of counts."
+            )
+    return {
+        name: values.asstr("utf-8")[()] if h5py.check_string_dtype(values.dtype) else values[()]
+        for name, values in group.items()
+    }
+
+
+def read_loom(path: Path) -> AnnData:
+    """The main matrix is the sum of the layers, so it is never taken for the spliced counts."""
+    with h5py.File(path, "r") as file:
+        stored = file.get("layers", {})
+        names = [*count_names(stored), *([slots.AMBIGUOUS] if slots.AMBIGUOUS in stored else [])]
+        n_genes, n_cells = stored[names[0]].shape
+        memory.check_shape(n_cells, n_genes, "It")
+        if any(stored[name].shape != (n_genes, n_cells) for name in names):
+            raise InputError(f"Its layers differ in shape: { {name: stored[name].shape for name in names} }.")
+        columns, rows = _loom_attributes(file["col_attrs"], n_cells), _loom_attributes(file["row_attrs"], n_genes)
+        cells = columns.pop("CellID" if "CellID" in columns else "obs_names")
+        layers = {name: _loom_layer(stored[name]) for name in names}
+    genes = pd.DataFrame({name: values for name, values in rows.items() if values.ndim == 1})
+    genes = genes.rename(columns={"Gene" if "Gene" in rows else "var_names": GENE_NAME, "Accession": GENE_ID})
+    adata = counts_table(layers, cells, genes, {name: values for name, values in columns.items() if values.ndim == 1})
+    adata.obsm = {name: values for name, values in columns.items() if values.ndim == 2}
+    return adata
+
+
+def _elements(group: Any) -> Iterator[Any]:
+    for name in group:
+        yield group[name]
+        if not hasattr(group[name], "dtype"):
+            yield from _elements(group[name])
+
+
+def _check_declared_size(root: Any, *, loaded: bool) -> None:
+    total = 0
+    for element in _elements(root):
+        if "shape" in element.attrs:
+            memory.check_shape(min(element.attrs["shape"]), 0, "It")
+            memory.check_shape(max(element.attrs["shape"]), 0, "It")
+        if hasattr(element, "dtype") and element.shape:
+            total += np.prod(element.shape, dtype=float) * element.dtype.itemsize
+    if loaded:
+        memory.check_fits(
+            total, "What its header declares", "If that is right, save it as Zarr and read it with lazy=True."
+        )
+
+
+def read_h5ad(path: Path) -> AnnData:
+    with h5py.File(path, "r") as file:
+        _check_declared_size(file, loaded=True)
+    return anndata.read_h5ad(path)
+
+
+def read_zarr(path: Path, lazy: bool = False) -> AnnData:
+    import zarr
+
+    root: Any = zarr.open_group(path, mode="r")
+    _check_declared_size(root, loaded=not lazy)
+    if not lazy:
+        return anndata.read_zarr(root)
+
+    def lazily(element: Any) -> Any:
+        shape = element.attrs.get("shape") or element.shape
+        by_column = element.attrs.get("encoding-type") == "csc_matrix"
+        return anndata.experimental.read_elem_lazy(
+            element, None if by_column else (min(_LAZY_CELLS, shape[0]), shape[1])
+        )
+
+    small = {
+        name: anndata.io.read_elem(root[name])
+        for name in ("obs", "var", "obsm", "varm", "obsp", "varp", "uns")
+        if name in root
+    }
+    layers = {name: lazily(root["layers"][name]) for name in root.get("layers", [])}
+    has_x = "X" in root and root["X"].attrs.get("encoding-type") != "null"
+    return AnnData(lazily(root["X"]) if has_x else None, layers=layers, **small)

@@ -1,0 +1,49 @@
+"""What the readers share."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+from anndata.utils import make_index_unique
+
+from ..errors import InputError
+
+GENE_ID, GENE_NAME, SAMPLE = "gene_id", "gene_name", "sample"
+# An attribute, not a slot, so that no path is saved with the data.
+SOURCES = "_kappavelo_sources"
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Turn whatever a library raises about a file into an error that names it."""
+    try:
+        yield
+    except InputError as error:
+        raise error if str(error).startswith(str(path)) else InputError(f"{path}: {error}") from None
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        KeyError,
+        TypeError,
+        IndexError,
+        OverflowError,
+        RuntimeError,
+        zlib.error,
+    ) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(
+            f"{path} cannot be read; it may be truncated, damaged or of another format ({cause})."
+        ) from None
+
+
+def counts_table(layers: dict[str, Any], cells: Any, genes: pd.DataFrame, obs: Any = None) -> AnnData:
+    """Genes are named by symbol where there is one. Repeated symbols are all kept, and numbered."""
+    names = genes.get(GENE_NAME, genes.get(GENE_ID))
+    names = names.where(names != "", genes.get(GENE_ID, "unnamed"))
+    var = genes.set_index(make_index_unique(pd.Index(names.to_numpy(), dtype=object)))
+    return AnnData(obs=pd.DataFrame(obs, pd.Index(cells)), var=var, layers=layers, shape=(len(cells), len(genes)))

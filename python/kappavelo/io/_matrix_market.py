@@ -1,0 +1,153 @@
+"""The folders of Matrix Market files that STARsolo, kb-python and alevin-fry write."""
+
+import csv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import io, sparse
+
+from .. import memory, slots
+from ..core.types import Sparse
+from ..errors import InputError
+from ._files import GENE_ID, GENE_NAME, counts_table, naming
+
+_KINDS = (slots.SPLICED, slots.UNSPLICED, slots.AMBIGUOUS)
+_BYTES_PER_ENTRY = 28  # while coordinates become rows
+
+
+def _find(folder: Path, name: str) -> Path | None:
+    return next((path for path in (folder / name, folder / f"{name}.gz") if path.is_file()), None)
+
+
+def _need(folder: Path, *names: str) -> Path:
+    for name in names:
+        if path := _find(folder, name):
+            return path
+    raise InputError(f"{folder} lacks {names[0]}. Keep the tool's output files together.")
+
+
+def _table(path: Path) -> pd.DataFrame:
+    with naming(path):
+        return pd.read_csv(path, sep="\t", header=None, dtype=str, na_filter=False, quoting=csv.QUOTE_NONE)
+
+
+def _names(path: Path) -> "pd.Index[str]":
+    return pd.Index(_table(path)[0].str.strip().to_numpy())
+
+
+def _check_header(path: Path, n_rows: int, n_columns: int) -> int:
+    *declared, n_entries = io.mminfo(path)[:3]
+    if declared != [n_rows, n_columns]:
+        raise InputError(
+            f"Its header declares {declared[0]:,} × {declared[1]:,} values, but the lists of barcodes and genes "
+            f"beside it make {n_rows:,} × {n_columns:,}. The files are damaged or from different runs."
+        )
+    if n_entries > n_rows * n_columns or (path.suffix != ".gz" and n_entries > path.stat().st_size):
+        raise InputError(
+            f"Its header declares {n_entries:,} entries, more than it can hold. It is truncated or damaged."
+        )
+    memory.check_fits(_BYTES_PER_ENTRY * n_entries, "Reading it", "Use the filtered matrix, or a larger machine.")
+    return int(n_entries)
+
+
+def _matrix(path: Path, n_cells: int, n_genes: int, *, genes_in_rows: bool = False) -> Sparse:
+    with naming(path):
+        _check_header(path, *((n_genes, n_cells) if genes_in_rows else (n_cells, n_genes)))
+        entries = sparse.coo_matrix(io.mmread(path))
+    entries.data = entries.data.astype(np.float32)
+    return (entries.T if genes_in_rows else entries).tocsr()
+
+
+def _five_columns(path: Path, n_cells: int, n_genes: int) -> dict[str, Sparse]:
+    """STARsolo before 2.7.8a: gene, cell, and the three kinds of count on each line."""
+    with naming(path):
+        n_entries = _check_header(path, n_genes, n_cells)
+        table = pd.read_csv(path, sep=" ", comment="%", header=None, names=range(5), dtype=np.float64)[1:].to_numpy()
+        if len(table) != n_entries or np.isnan(table).any():
+            raise InputError(
+                f"It does not hold {n_entries:,} whole lines of five columns. It is truncated, or no Velocyto output."
+            )
+        where = table[:, 1].astype(np.int32) - 1, table[:, 0].astype(np.int32) - 1
+        layers = {
+            kind: sparse.csr_matrix((table[:, 2 + i], where), (n_cells, n_genes), np.float32)
+            for i, kind in enumerate(_KINDS)
+        }
+    for layer in layers.values():
+        layer.eliminate_zeros()
+    return layers
+
+
+def _read_starsolo(folder: Path) -> AnnData:
+    cells, genes = _names(_need(folder, "barcodes.tsv")), _table(_need(folder, "features.tsv", "genes.tsv"))
+    if _find(folder, "spliced.mtx"):
+        kinds = [kind for kind in _KINDS if kind != slots.AMBIGUOUS or _find(folder, f"{kind}.mtx")]
+        layers = {
+            kind: _matrix(_need(folder, f"{kind}.mtx"), len(cells), len(genes), genes_in_rows=True) for kind in kinds
+        }
+    else:
+        layers = _five_columns(_need(folder, "matrix.mtx"), len(cells), len(genes))
+    return counts_table(layers, cells, genes.iloc[:, :2].rename(columns={0: GENE_ID, 1: GENE_NAME}))
+
+
+def _kb_genes(folder: Path, prefix: str) -> pd.DataFrame:
+    genes = pd.DataFrame({GENE_ID: _names(_need(folder, f"{prefix}.genes.txt"))})
+    if (path := _find(folder, f"{prefix}.genes.names.txt")) and len(names := _names(path)) == len(genes):
+        genes[GENE_NAME] = names
+    return genes
+
+
+def _read_kb_lamanno(folder: Path) -> AnnData:
+    """Each matrix lists only the barcodes that have such counts, so the other's cells get zeros."""
+    genes, layers = _kb_genes(folder, slots.SPLICED), {}
+    barcodes = {kind: _names(_need(folder, f"{kind}.barcodes.txt")) for kind in _KINDS[:2]}
+    if not genes[GENE_ID].equals(_kb_genes(folder, slots.UNSPLICED)[GENE_ID]):
+        raise InputError(
+            f"{folder}: spliced.genes.txt and unspliced.genes.txt differ. The files are from different runs."
+        )
+    cells = barcodes[slots.SPLICED].union(barcodes[slots.UNSPLICED])
+    for kind, own in barcodes.items():
+        placing = sparse.csr_matrix(
+            (np.ones(len(own), np.float32), (cells.get_indexer(own), range(len(own)))), (len(cells), len(own))
+        )
+        counts = _matrix(_need(folder, f"{kind}.mtx"), len(own), len(genes))
+        layers[kind] = counts if own.equals(cells) else placing @ counts
+    return counts_table(layers, cells, genes)
+
+
+def _read_kb_nac(folder: Path) -> AnnData:
+    cells, genes = _names(_need(folder, "cells_x_genes.barcodes.txt")), _kb_genes(folder, "cells_x_genes")
+    files = (_need(folder, f"cells_x_genes.{name}.mtx") for name in ("mature", "nascent", "ambiguous"))
+    return counts_table(
+        {kind: _matrix(path, len(cells), len(genes)) for kind, path in zip(_KINDS, files, strict=True)}, cells, genes
+    )
+
+
+def _read_alevin_fry(folder: Path) -> AnnData:
+    cells, columns = (_names(_need(folder, f"quants_mat_{side}.txt")) for side in ("rows", "cols"))
+    ids = columns[: len(columns) // 3]
+    if not columns.equals(ids.append([ids + "-U", ids + "-A"])):
+        raise InputError(
+            f"{folder} is not in USA mode: its columns are not each gene's S, U and A. Quantify with a splici index."
+        )
+    counts = _matrix(_need(folder, "quants_mat.mtx"), len(cells), len(columns))
+    layers = {kind: counts[:, i * len(ids) : (i + 1) * len(ids)] for i, kind in enumerate(_KINDS)}
+    return counts_table(layers, cells, pd.DataFrame({GENE_ID: ids}))
+
+
+def reader_of(folder: Path) -> Callable[[Path], Any] | None:
+    """The reader for the files that lie directly in `folder`, if they are velocity counts."""
+    if _find(folder, "quants_mat.mtx"):
+        return _read_alevin_fry
+    if _find(folder, "cells_x_genes.nascent.mtx") or _find(folder, "cells_x_genes.mature.mtx"):
+        return _read_kb_nac
+    if _find(folder, "spliced.mtx") or _find(folder, "unspliced.mtx"):
+        return _read_kb_lamanno if any(folder.glob("*spliced.*.txt*")) else _read_starsolo
+    if path := _find(folder, "matrix.mtx"):
+        with naming(path):
+            head = pd.read_csv(path, sep="\t", comment="%", header=None, nrows=2, dtype=str)
+        return _read_starsolo if len(head.iat[-1, 0].split()) == 5 else None
+    return None

@@ -1,0 +1,126 @@
+"""Whole R objects from Python, through rpy2 and anndata2ri. This never runs under reticulate.
+
+anndata2ri converts the sparse matrices. Its conversion of whole objects renames and drops things,
+so the rest travels as the parts of `_parts`, made by the R package's own code.
+"""
+
+import sys
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from .. import slots
+from ..errors import InputError
+from ..progress import log
+from ._parts import from_parts, to_parts
+
+
+def is_r_object(value: Any) -> bool:
+    return "rpy2.rinterface" in sys.modules and isinstance(value, sys.modules["rpy2.rinterface"].Sexp)
+
+
+@cache
+def _r_code() -> Any:
+    try:
+        import anndata2ri  # noqa: F401
+        from rpy2 import rinterface
+    except (ImportError, OSError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"R objects need R and the r extra: pip install '.[r]' in kappavelo's folder ({error})."
+        ) from None
+    code = rinterface.baseenv["new.env"]()
+    rinterface.baseenv["sys.source"](str(files("kappavelo_r") / "experiment.R"), code)
+    return code
+
+
+def _call(name: str, *arguments: Any) -> Any:
+    """R's errors come back as values, so that R prints nothing."""
+    code = _r_code()
+    outcome = code[".attempt"](code[name], *arguments)
+    if "error" in outcome.rclass:
+        raise InputError(outcome[0][0].strip())
+    return outcome
+
+
+def _to_python(value: Any) -> Any:
+    from anndata2ri import scipy2ri
+    from rpy2 import rinterface
+
+    if isinstance(value, rinterface.SexpS4):
+        return sparse.csr_matrix(scipy2ri.rpy2py(value).T)
+    if isinstance(value, rinterface.ListSexpVector):
+        items = dict(zip(value.names if len(value) else [], map(_to_python, value), strict=True))
+        return items | ({"kind": items["kind"][0]} if isinstance(items.get("kind"), list) else {})
+    if isinstance(value, rinterface.StrSexpVector):
+        return list(value)
+    array = np.array(
+        value.memoryview() if len(value) else [],
+        np.float64 if isinstance(value, rinterface.FloatSexpVector) else np.int32,
+    )
+    return array.T
+
+
+def _to_r(value: Any) -> Any:
+    from anndata2ri import scipy2ri
+    from rpy2 import rinterface
+
+    if sparse.issparse(value):
+        return scipy2ri.py2rpy(sparse.csc_matrix(value.T, dtype=np.float64).sorted_indices())
+    if isinstance(value, Mapping):
+        items = rinterface.ListSexpVector([_to_r(item) for item in value.values()])
+        items.names = rinterface.StrSexpVector(list(value))
+        return items
+    if isinstance(value, str | list):
+        return rinterface.StrSexpVector([value] if isinstance(value, str) else value)
+    kind, dtype = (
+        (rinterface.IntSexpVector, np.int32) if value.dtype == np.int32 else (rinterface.FloatSexpVector, np.float64)
+    )
+    vector = kind.from_memoryview(memoryview(np.ascontiguousarray(value, dtype).ravel())) if value.size else kind([])
+    if value.ndim > 1:
+        vector.do_slot_assign("dim", rinterface.IntSexpVector(value.shape[::-1]))
+    return vector
+
+
+def _convert(experiment: Any, function: str) -> AnnData:
+    parts = _to_python(_call(function, experiment))
+    if parts["lost"]:
+        log.warning("Left out, because an AnnData has no place for them: %s.", slots.listing(parts["lost"], 50))
+    return from_parts(parts)
+
+
+def from_sce(experiment: Any) -> AnnData:
+    """An rpy2 SingleCellExperiment, SummarizedExperiment or Seurat object as an AnnData.
+
+    Whatever has no place in one is named in a warning.
+    """
+    if not is_r_object(experiment):
+        raise InputError(f"Expected an rpy2 object, not {type(experiment).__name__}.")
+    return _convert(experiment, ".packExperiment")
+
+
+def to_sce(adata: AnnData) -> Any:
+    """An rpy2 SingleCellExperiment. A result gets the slots that `kappaVelo()` makes in R."""
+    _r_code()
+    from rpy2 import robjects
+
+    return robjects.RS4(
+        _call(".unpackSaved" if slots.RECORD in adata.uns else ".unpackExperiment", _to_r(to_parts(adata)))
+    )
+
+
+def read_rds(path: Path) -> AnnData:
+    return _convert(_call(".readObject", str(path)), ".packSaved")
+
+
+def write_rds(adata: AnnData, path: Path) -> None:
+    _call(".writeObject", to_sce(adata), str(path))
+
+
+def is_written_result(path: Path) -> bool:
+    return bool(_call(".isWrittenResult", str(path))[0])

@@ -1,0 +1,176 @@
+"""Single genes, and the rates of all."""
+
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter
+from scipy import sparse
+from scipy.ndimage import gaussian_filter1d
+
+from .. import checks, slots
+from ..blocks import dense, map_cells, working
+from ..cells import gene_position, gene_values, smoothed_layers, usable_cells
+from ..core.kappa import kappa_lines
+from ..drawing import Picture, fitted_curve
+from ..errors import InputError
+from ..tl._kinetics import read_curves
+from ..tl._summaries import top_genes
+from ._canvas import Labels, axes, embedding_frame, legend, scatter, shortened, verdict_note
+from ._colors import FAINT, FALLING, INK, RISING, Groups, Shades, coloring
+
+_TIME_BINS = 100
+
+
+def _title(ax: Axes, gene: str) -> None:
+    ax.set_title(shortened(gene), fontstyle="italic", fontsize=11, parse_math=False)
+
+
+def phase(adata: AnnData, gene: str, *, color: str | None = None, ax: Axes | None = None) -> Axes:
+    """A gene's phase portrait, with both phases of its fitted curve and the steady-state line."""
+    points = np.column_stack([gene_values(adata, gene, layer) for layer in (slots.MS, slots.MU)])
+    shading, curve = coloring(adata, color), fitted_curve(adata, gene)
+    panel: Axes = axes(ax, (5, 3.6))
+    scatter(panel, points, shading, size=0.55, alpha=0.7, names=False)
+    if curve is not None:
+        fit = read_curves(adata)[gene_position(adata, gene)]
+        panel.set(
+            xlim=panel.get_xlim(), ylim=(panel.get_ylim()[0], max(panel.get_ylim()[1], 1.05 * curve[..., 1].max()))
+        )
+        panel.axline(tuple(curve[0, 0]), slope=float(fit.gamma / fit.u_scale), color=INK, linewidth=0.7, linestyle=":")
+        for side, name, dashes in zip(curve, ("induction", "repression"), ("-", "--"), strict=True):
+            panel.plot(*side.T, color=INK, linewidth=1.5, linestyle=dashes, label=name)
+        panel.add_artist(panel.legend(frameon=False, fontsize=7, loc="lower right"))
+    if isinstance(shading, Groups) and ax is None:
+        legend(panel, shading)
+    panel.set(xlabel="spliced", ylabel="unspliced")
+    _title(panel, gene)
+    return panel
+
+
+def gene(adata: AnnData, gene: str, basis: str | None = None, *, color: str | None = None, ax: Any = None) -> Any:
+    """Three axes: a gene's phase portrait, and its expression and velocity on the embedding."""
+    picture, expression, velocity = (
+        Picture.of(adata, basis),
+        gene_values(adata, gene, slots.MS),
+        gene_values(adata, gene, slots.VELOCITY),
+    )
+    if ax is not None and np.size(ax) != 3:
+        raise InputError("This plot needs three axes.")
+    ax = axes(ax, (11, 3.3), 3)
+    phase(adata, gene, color=color, ax=ax[0])
+    reach = float(np.nanquantile(np.abs(velocity), 0.99)) or 1.0
+    for panel, shades in zip(
+        ax[1:], (Shades("expression", expression), Shades("velocity", velocity, "RdBu_r", (-reach, reach))), strict=True
+    ):
+        scatter(panel, picture.points, shades, size=0.5, alpha=1)
+        embedding_frame(panel, picture.basis)
+    verdict_note(ax[2], adata)
+    return ax
+
+
+def rates(adata: AnnData, *, n_labels: int = 4, ax: Axes | None = None) -> Axes:
+    """Splicing against degradation rates, with the fastest and slowest of the well-fitted genes named."""
+    read_curves(adata)
+    table = adata.var[[slots.BETA, slots.GAMMA, slots.LIKELIHOOD]].dropna()
+    panel: Axes = axes(ax, (5.2, 4.2))
+    points = table[[slots.BETA, slots.GAMMA]].to_numpy()
+    panel.scatter(*points.T, s=9, color=FAINT, linewidths=0, rasterized=True)
+    good = np.flatnonzero(table[slots.LIKELIHOOD] >= table[slots.LIKELIHOOD].quantile(0.75))
+    ranked = good[np.argsort(points[good].prod(axis=1))]
+    slow, fast = ranked[: min(n_labels, len(ranked) // 2)], ranked[::-1][: min(n_labels, len(ranked) // 2)]
+    for genes, name, color in ((fast, "fast", FALLING), (slow, "slow", RISING)):
+        panel.scatter(*points[genes].T, s=22, color=color, linewidths=0, label=name)
+    panel.set(xscale="log", yscale="log", xlabel="splicing rate β", ylabel="degradation rate γ")
+    panel.margins(0.1)
+    for axis in (panel.xaxis, panel.yaxis):
+        axis.set(major_locator=LogLocator(), minor_formatter=NullFormatter())
+    named = np.r_[fast, slow]
+    Labels(panel, points[named] * [1, 1.25], list(table.index[named]), fontsize=8, fontstyle="italic")
+    low, high = np.quantile(points[:, 0], [0.05, 0.95])
+    panel.set_title(f"Nine in ten splicing rates lie within a {high / low:.0f}-fold range", fontsize=10)
+    panel.legend(frameon=False, fontsize=8)
+    return panel
+
+
+def kappa(adata: AnnData, gene: str, *, ax: Axes | None = None) -> Axes:
+    """What sets a gene's time scale.
+
+    For the published method, Eq 10's f against the cells between two states; for the shared flow,
+    the gene's velocity against its excess of unspliced counts. The slope is κ in both.
+    """
+    position, cells = gene_position(adata, gene), usable_cells(adata)
+    curves, ms, mu = (
+        read_curves(adata)[[position]],
+        *(gene_values(adata, gene, layer)[cells] for layer in (slots.MS, slots.MU)),
+    )
+    panel: Axes = axes(ax, (4.8, 3.6))
+    if slots.PACE in adata.obs:
+        s_base, u_base, slope = adata.var[[slots.S_BASE, slots.U_BASE, slots.KAPPA]].to_numpy(float)[position]
+        points = np.column_stack(
+            [
+                curves.u_scale * (mu - u_base) - curves.gamma * (ms - s_base),
+                gene_values(adata, gene, slots.VELOCITY)[cells],
+            ]
+        )
+        scatter(panel, points, None, size=0.5)
+        panel.set(xlabel="unspliced excess, m·u − (γ/β)·s", ylabel="velocity along the shared flow")
+    else:
+        line = kappa_lines(
+            mu[:, None], ms[:, None], curves, source=slots.parameters(adata).get("kappa_source", "unspliced"), time=None
+        )[0]
+        if not np.isfinite(slope := line.kappa):
+            raise InputError(f"Gene {gene!r} has no κ: too few of its cells are in transit.")
+        points = np.column_stack([line.elapsed, line.progress])
+        panel.scatter(*points.T, color=RISING)
+        panel.set(xlabel="share of all cells between two states, d", ylabel="f (Eq 10)")
+    panel.axline(tuple(points.mean(axis=0)), slope=slope, color=INK, linewidth=1.2, label=f"κ = {slope:.3g}")
+    panel.legend(frameon=False, fontsize=9, loc="upper left")
+    _title(panel, gene)
+    return panel
+
+
+def heatmap(adata: AnnData, genes: Any = None, *, color: str | None = None, ax: Axes | None = None) -> Axes:
+    """Expression along pseudotime, with genes in the order of their peaks. By default, the 40 top genes."""
+    genes = top_genes(adata, 40) if genes is None else list(np.atleast_1d(genes))
+    positions, shading = [gene_position(adata, name) for name in genes], coloring(adata, color)
+    time = checks.cell_column(adata, slots.PSEUDOTIME).to_numpy()
+    cells = np.argsort(time, kind="stable")[: np.isfinite(time).sum()]
+    n_bins = min(_TIME_BINS, len(cells))
+    bins = np.arange(len(cells)) * n_bins // len(cells)
+    means = sparse.csr_matrix((1 / np.bincount(bins)[bins], (cells, bins)), (adata.n_obs, n_bins))
+    with working("Heat map", None):
+        profile = np.sum(
+            map_cells(lambda block, weights: weights.T @ dense(block[:, positions]), smoothed_layers(adata)[0], means),
+            axis=0,
+        )
+    profile = gaussian_filter1d(profile.T, 1.5, mode="nearest")
+    profile = (profile - profile.min(axis=1, keepdims=True)) / np.maximum(np.ptp(profile, axis=1, keepdims=True), 1e-12)
+    order = np.argsort(profile**4 @ np.arange(n_bins) / np.maximum((profile**4).sum(axis=1), 1e-12))
+    panel: Axes = axes(ax, (7, float(np.clip(1.2 + 0.125 * len(genes), 3, 10))))
+    image = panel.imshow(
+        profile[order], aspect="auto", cmap="viridis", interpolation="nearest", extent=(0, 1, len(genes) - 0.5, -0.5)
+    )
+    rows = np.arange(0, len(genes), 1 + len(genes) // 70)
+    panel.set_yticks(
+        rows, [shortened(str(genes[order[row]])) for row in rows], fontsize=7, fontstyle="italic", parse_math=False
+    )
+    panel.set(xticks=[], xlabel="cells in order of pseudotime →")
+    panel.spines[:].set_visible(False)
+    panel.tick_params(length=0)
+    if isinstance(shading, Groups):
+        strip = panel.inset_axes((0, 1.005, 1, 0.03))
+        strip.imshow(
+            shading.colors[shading.codes[cells[:: 1 + len(cells) // 1000]]][None],
+            aspect="auto",
+            interpolation="nearest",
+        )
+        strip.set_axis_off()
+        legend(panel, shading)
+    bar = panel.figure.colorbar(
+        image, ax=panel, location="bottom", shrink=0.25, aspect=15, pad=0.01, fraction=0.03, ticks=[0, 1]
+    )
+    bar.ax.set_xticklabels(["lowest", "highest"], fontsize=7)
+    verdict_note(panel, adata)
+    return panel

@@ -1,0 +1,143 @@
+"""Choosing genes, and keeping the reason for each one left out."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import checks, slots
+from ..blocks import keep_columns, map_cells, working
+from ..core.counts import PearsonResiduals, Totals
+from ..core.types import Array
+from ..errors import InputError
+from ..presets import settings
+
+MIN_GENES = 3
+_MIN_TOTAL = 20
+_ENOUGH_GENES = 200
+
+
+def kept_genes(adata: AnnData) -> Array:
+    if slots.VELOCITY_GENES not in adata.var:
+        return np.ones(adata.n_vars, bool)
+    return np.asarray(adata.var[slots.VELOCITY_GENES], bool)
+
+
+def leave_out(adata: AnnData, genes: Array, reason: str) -> None:
+    """Mark genes (a mask) as no velocity genes. The first reason given for a gene stays."""
+    kept = kept_genes(adata)
+    adata.var[slots.LEFT_OUT_BECAUSE] = np.where(
+        genes & kept, reason, adata.var.get(slots.LEFT_OUT_BECAUSE, "")
+    ).astype(object)
+    adata.var[slots.VELOCITY_GENES] = kept & ~genes
+
+
+def residual_variance(layer: Any, sums: Totals) -> Array:
+    residuals = PearsonResiduals.of(sums)
+    return residuals.variance(map_cells(residuals.correction, layer, sums.per_cell), sums.per_cell)
+
+
+def _best(score: Array, eligible: Array, n_top: int) -> Array:
+    """A mask. Genes that tie at the cut are all kept, so that their order does not matter."""
+    ranked = np.sort(score[eligible].astype(np.float32))[::-1]
+    return np.asarray(eligible & (score.astype(np.float32) >= ranked[:n_top][-1])) if len(ranked) else eligible
+
+
+def select_genes(
+    adata: AnnData,
+    *,
+    preset: str = "default",
+    n_top_genes: int | None = None,
+    min_counts: float | None = None,
+    exclude_genes: Any = None,
+    n_threads: int | None = None,
+) -> None:
+    """Check the counts, and mark genes that vary and have enough of both kinds.
+
+    Parameters
+    ----------
+    n_top_genes
+        How many genes to take by the variance of their Pearson residuals: 2,000, or 5,000 in the paper.
+    min_counts
+        What a gene needs in each layer: as its total (20), or with `preset="paper"` as its largest
+        count (4, lowered to 3 or 2 where that would leave under 200 genes).
+    exclude_genes
+        Names or a mask of genes to leave out. Names that are not in the data are passed over.
+
+    Writes `var["residual_variance", "velocity_variable", "velocity_genes", "left_out_because"]`
+    and `obs["velocity_unspliced_share"]`.
+    """
+    checks.check_number("n_top_genes", n_top_genes, MIN_GENES, whole=True)
+    checks.check_number("min_counts", min_counts, 0)
+    n_top_genes, excluded = n_top_genes or settings(preset).n_top_genes, _excluded(adata, exclude_genes)
+    with working("Selecting genes", n_threads):
+        spliced, unspliced = checks.checked_totals(adata)
+        variance = residual_variance(adata.layers[slots.SPLICED], spliced)
+    if preset == "paper":
+        eligible, level = spliced.per_gene > 0, np.minimum(spliced.gene_max, unspliced.gene_max)
+    else:
+        min_counts = _MIN_TOTAL if min_counts is None else min_counts
+        eligible, level = spliced.per_gene >= max(min_counts, 1e-9), unspliced.per_gene
+    variable = _best(variance, eligible & ~excluded, n_top_genes)
+    if min_counts is None:
+        min_counts = next((limit for limit in (4, 3) if np.sum(level[variable] >= limit) >= _ENOUGH_GENES), 2)
+    adata.var[slots.RESIDUAL_VARIANCE], adata.var[slots.VARIABLE] = variance, variable
+    adata.var[slots.VELOCITY_GENES], adata.var[slots.LEFT_OUT_BECAUSE] = True, ""
+    leave_out(adata, excluded, "excluded by the user")
+    leave_out(adata, ~eligible, "too few counts")
+    leave_out(adata, ~variable, "not among the most variable")
+    leave_out(adata, level < max(min_counts, 1e-9), "too few counts")
+    adata.obs[slots.UNSPLICED_SHARE] = checks.unspliced_share(spliced, unspliced)
+    slots.note_parameters(adata, n_top_genes=n_top_genes, min_counts=min_counts)
+    slots.record(adata)["input"] = {
+        "n_genes": adata.n_vars,
+        "n_empty_cells": int(np.sum(spliced.per_cell == 0)),
+        "median_spliced": float(np.median(spliced.per_cell)),
+        "median_unspliced": float(np.median(unspliced.per_cell)),
+        "unspliced_share": float(unspliced.per_cell.sum() / (spliced.per_cell.sum() + unspliced.per_cell.sum())),
+    }
+    check_genes_remain(adata)
+
+
+def _excluded(adata: AnnData, genes: Any) -> Array:
+    if genes is None or not len(genes):
+        return np.zeros(adata.n_vars, bool)
+    genes = np.atleast_1d(list(genes) if isinstance(genes, set) else genes)
+    # Published gene lists hold names that a given data set lacks; only a list with no match is a mistake.
+    if genes.dtype.kind in "UO" and (known := pd.Index(genes).isin(adata.var_names)).any():
+        genes = genes[known]
+    return checks.name_mask(adata.var_names, genes, "genes to leave out")
+
+
+def _left_out(adata: AnnData) -> pd.DataFrame:
+    """Every gene left out so far: those already removed and those only marked."""
+    dropped = ~kept_genes(adata)
+    reasons = np.broadcast_to(adata.var.get(slots.LEFT_OUT_BECAUSE, "not a velocity gene"), adata.n_vars)[dropped]
+    marked = pd.DataFrame({"reason": reasons}, index=adata.var_names[dropped].rename(None))
+    return pd.concat([slots.record(adata).get("left_out", marked[:0]).astype(str), marked]).astype("category")
+
+
+def check_genes_remain(adata: AnnData) -> None:
+    if (n_kept := kept_genes(adata).sum()) < MIN_GENES:
+        reasons = "; ".join(f"{reason}: {n:,}" for reason, n in _left_out(adata)["reason"].value_counts().items())
+        raise InputError(
+            f"Only {n_kept} genes can be used, and velocity needs at least {MIN_GENES}. Genes left out, by reason: "
+            f"{reasons or 'none'}. Give all genes of deeper data, or loosen the filter that removes the most."
+        )
+
+
+def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
+    """Remove the genes that earlier steps marked, and list them in `uns["kappavelo"]["left_out"]`."""
+    check_genes_remain(adata)
+    slots.record(adata)["left_out"] = _left_out(adata)
+    genes = np.flatnonzero(kept_genes(adata))
+    layers = dict(adata.layers)
+    # anndata would copy each layer twice.
+    adata.layers = {}
+    adata._inplace_subset_var(genes)
+    with working("Filtering genes", n_threads):
+        for name in list(layers):
+            layer = layers.pop(name)
+            adata.layers[name] = keep_columns(layer, genes) if name in checks.COUNT_LAYERS else layer[:, genes]
+    adata.var = adata.var.drop(columns=[slots.LEFT_OUT_BECAUSE, slots.VARIABLE], errors="ignore")

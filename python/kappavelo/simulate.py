@@ -1,0 +1,141 @@
+"""Simulated data with known velocities."""
+
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from . import checks, slots
+from .core import count_simulation, paper_simulation
+from .core.count_simulation import DURATION, FORK_TIME, Shape
+
+TRUE_VELOCITY = "true_velocity"
+
+
+def _annotated(n_cells: int, n_genes: int, obs: dict[str, Any], var: dict[str, Any], layers: dict[str, Any]) -> AnnData:
+    cells, genes = (
+        pd.Index([f"{kind}{number}" for number in range(n)]) for kind, n in (("cell", n_cells), ("gene", n_genes))
+    )
+    return AnnData(obs=pd.DataFrame(obs, cells), var=pd.DataFrame(var, genes), layers=layers, shape=(n_cells, n_genes))
+
+
+def _cluster_names(shape: Shape, time: Any, branch: Any) -> Any:
+    letters = np.array(list("ABCD"))[branch]
+    if shape == "resting":
+        return np.char.add("type ", letters)
+    stage = np.char.add("stage ", (1 + 5 * time // DURATION).astype(int).astype(str))
+    return np.where(time >= FORK_TIME, np.char.add(stage, letters), stage) if shape == "tree" else stage
+
+
+def counts(
+    shape: Shape = "tree",
+    *,
+    n_cells: int = 2000,
+    n_genes: int = 600,
+    depth: float = 6000,
+    rate: float = 1.0,
+    dispersion: float = 0.1,
+    backward_fraction: float = 0.0,
+    batches: Any = None,
+    truth: bool = True,
+    random_state: int = 0,
+) -> AnnData:
+    """Raw counts with gene-wise rates and capture, a non-zero baseline and a third of the genes flat.
+
+    Parameters
+    ----------
+    shape
+        `"line"`, `"tree"` (one fork), `"cycle"`, `"burst"` (one-way genes, some with a late burst of
+        transcription) or `"resting"` (four cell types with no direction).
+    depth
+        Mean spliced counts a cell.
+    rate
+        Multiplies all splicing and degradation rates. At 1, the process lasts about seven mRNA lifetimes.
+    dispersion
+        Of the negative binomial noise.
+    backward_fraction
+        The share of cells that run backwards.
+    batches
+        For each batch, its (depth, unspliced capture) relative to the above.
+    truth
+        Keep the dense `layers["true_velocity"]`, in spliced counts per unit of `obs["true_time"]`.
+    """
+    checks.check_choice("shape", shape, get_args(Shape))
+    for name, value in (("n_cells", n_cells), ("n_genes", n_genes)):
+        checks.check_number(name, value, 1, whole=True)
+    for name, number in (("depth", depth), ("rate", rate), ("dispersion", dispersion)):
+        checks.check_number(name, number, 1e-9)
+    checks.check_number("backward_fraction", backward_fraction, 0, 1)
+    factors = np.array([(1, 1)] if batches is None else batches, float)
+    batch = np.arange(n_cells) % len(factors)
+    made = count_simulation.simulate_counts(
+        shape,
+        n_cells=n_cells,
+        n_genes=n_genes,
+        depth=depth,
+        rate=rate,
+        dispersion=dispersion,
+        backward_fraction=backward_fraction,
+        cell_depth=factors[batch, 0],
+        cell_capture=factors[batch, 1],
+        keep_velocity=truth,
+        seed=random_state,
+    )
+    obs = {
+        "clusters": pd.Categorical(_cluster_names(shape, made.time, made.branch)),
+        "true_time": made.time,
+        "branch": made.branch,
+        "backward": made.backward,
+        "batch": pd.Categorical((batch + 1).astype(str)),
+    }
+    var = {"true_beta": made.genes.beta, "true_gamma": made.genes.gamma, "dynamic": made.genes.height.any(axis=(0, 1))}
+    layers = {slots.SPLICED: made.spliced, slots.UNSPLICED: made.unspliced} | (
+        {TRUE_VELOCITY: made.velocity} if truth else {}
+    )
+    return _annotated(n_cells, n_genes, obs, var, layers)
+
+
+def _from_kinetics(made: paper_simulation.SimulatedKinetics) -> AnnData:
+    values = {
+        slots.SPLICED: made.s,
+        slots.UNSPLICED: made.u,
+        slots.MS: made.s,
+        slots.MU: made.u,
+        TRUE_VELOCITY: made.velocity,
+    }
+    var = {f"true_{name}": getattr(made, name) for name in ("alpha", "beta", "gamma", "kappa")}
+    layers = {name: layer.astype(np.float32) for name, layer in values.items()}
+    return _annotated(len(made.time), len(made.kappa), {"true_time": made.time}, var, layers)
+
+
+def paper_kappa(*, n_cells: int = 5000, n_genes: int = 100, random_state: int = 0) -> AnnData:
+    """The κ-velo paper's Fig 3: genes on time scales from 0.1 to 15, with unsmoothed `Ms` and `Mu` to fit.
+
+    `var["true_beta"]` is κβ.
+    """
+    return _from_kinetics(paper_simulation.simulate_kappa(n_cells, n_genes, random_state))
+
+
+def paper_projection(*, n_cells: int = 3000, n_genes: int = 25, random_state: int = 0) -> AnnData:
+    """The κ-velo paper's Fig 2: slow, scattered cells that grow fast and alike. `velocity` is the true one."""
+    adata = _from_kinetics(paper_simulation.simulate_projection(n_cells, n_genes, random_state))
+    adata.layers[slots.VELOCITY] = adata.layers[TRUE_VELOCITY].copy()
+    return adata
+
+
+def paper_veloviz(shape: str = "cycle", *, gap: bool = False, resting: bool = False, random_state: int = 0) -> AnnData:
+    """The VeloViz paper's `"cycle"` or `"tree"`, optionally with a stretch removed or a resting population added.
+
+    `obsm["truth"]` is each cell's place without noise.
+    """
+    checks.check_choice("shape", shape, ("cycle", "tree"))
+    made = paper_simulation.simulate_states(shape, gap, resting, random_state)
+    layers = {
+        slots.MS: made.current.astype(np.float32),
+        slots.VELOCITY: (made.future - made.current).astype(np.float32),
+    }
+    adata = _annotated(len(made.time), made.current.shape[1], {"true_time": made.time}, {}, layers)
+    adata.obsm["truth"] = made.truth
+    slots.note_parameters(adata, veloviz_step=1.0)
+    return adata

@@ -1,0 +1,27 @@
+"""Single steps from smoothed counts to arrows. Each works in place."""
+
+from ._direction import direction
+from ._eco import mutual_neighbors
+from ._embed import embed
+from ._flow import fit_flow
+from ._kinetics import filter_likelihood, filter_lineage, fit_kappa, fit_kinetics, velocity
+from ._projection import project
+from ._summaries import pseudotime, rank_genes, transitions
+from ._veloviz import veloviz
+
+__all__ = [
+    "direction",
+    "embed",
+    "filter_likelihood",
+    "filter_lineage",
+    "fit_flow",
+    "fit_kappa",
+    "fit_kinetics",
+    "mutual_neighbors",
+    "project",
+    "pseudotime",
+    "rank_genes",
+    "transitions",
+    "velocity",
+    "veloviz",
+]

@@ -1,0 +1,80 @@
+"""eco-velo's mutual neighbours, and the displacements to them."""
+
+from functools import partial
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from .. import checks, slots
+from ..blocks import dense, new_layer, per_cell, take_cells, working
+from ..cells import Cells, count_scale, smoothed_layers
+from ..core import eco
+from ..core.neighbors import Neighbors
+from ..core.pca import SAMPLE_CELLS
+from ..core.types import Array
+from ..presets import settings
+from ..progress import step
+
+
+def _states(cells: Cells, members: Array, preset: str) -> tuple[Array, Array]:
+    """Where one batch's cells are, and where their unspliced counts say that they will be."""
+    if preset == "paper":
+        current, future = (take_cells(layer, members, eco.as_published) for layer in checks.count_layers(cells.adata))
+        return current, future
+    layers, sample = smoothed_layers(cells.adata), members[:SAMPLE_CELLS]
+    noise = float(count_scale(cells.adata)[sample].mean()) / cells.neighbors.index.shape[1]
+    space = eco.CommonSpace.of(*(take_cells(layer, sample) for layer in layers), noise)
+    placed = per_cell(lambda some: space.place(*(dense(layer[some]) for layer in layers)), members)
+    return placed[:, 0], placed[:, 1]
+
+
+def write_displacement(
+    cells: Cells, preset: str, n_candidates: int | None, n_partners: int, smooth: bool | None
+) -> None:
+    checks.check_number("n_candidates", n_candidates, 2, 500, whole=True)
+    checks.check_number("n_partners", n_partners, 1, whole=True)
+    adata, published = cells.adata, preset == "paper"
+    smooth = not published if smooth is None else smooth
+    links = []
+    with step("Mutual neighbours"):
+        for members in cells.batches:
+            k = n_candidates or min(50, max(len(members) // 10, n_partners + 1))
+            found = eco.partners(*_states(cells, members, preset), k, n_partners, fill=not published).tocoo()
+            links.append((found.data, members[found.row], members[found.col]))
+    weights, sources, targets = map(np.concatenate, zip(*links, strict=True))
+    transitions = sparse.csr_matrix((weights, (sources, targets)), (adata.n_obs, adata.n_obs))
+    has_arrow, ms = np.diff(transitions.indptr) > 0, dense(smoothed_layers(adata)[0])
+    with step("Displacements"):
+        velocity = new_layer(lambda rows, own: eco.displacement(rows, ms, own), transitions, ms, n_genes=adata.n_vars)
+        if smooth:
+            average = partial(_mean_where_defined, values=velocity, defined=has_arrow)
+            velocity = new_layer(average, cells.neighbors.index, n_genes=adata.n_vars)
+    adata.layers[slots.VELOCITY], adata.obsp[slots.TRANSITIONS], adata.obs[slots.HAS_ARROW] = (
+        velocity,
+        transitions,
+        has_arrow,
+    )
+    slots.note_parameters(adata, n_candidates=n_candidates, n_partners=n_partners, smooth_arrows=smooth)
+
+
+def _mean_where_defined(members: Array, *, values: Array, defined: Array) -> Array:
+    return Neighbors(members, members).mean(values, defined) * defined[members[:, :1]]
+
+
+def mutual_neighbors(
+    adata: AnnData,
+    *,
+    preset: str = "default",
+    n_candidates: int | None = None,
+    n_partners: int = 5,
+    smooth: bool | None = None,
+    n_threads: int | None = None,
+) -> None:
+    """eco-velo on processed data. The arguments are those of `kv.eco_velo`.
+
+    Writes `layers["velocity"]`, `obsp["velocity_transitions"]` and `obs["velocity_defined"]`.
+    """
+    settings(preset)
+    with working("eco-velo", n_threads):
+        write_displacement(Cells(adata), preset, n_candidates, n_partners, smooth)

@@ -1,0 +1,63 @@
+"""Embeddings of the velocity genes, the space that velocities can reach."""
+
+import numpy as np
+from anndata import AnnData
+
+from .. import checks, slots
+from ..blocks import working
+from ..cells import Cells
+from ..core.diffusion import LANDMARKS, DiffusionMap
+from ..core.layout import umap_layout
+from ..core.neighbors import nearest_cells, scanpy_graphs
+from ..core.types import Array
+from ._projection import arrows_on, where_defined, write_arrows
+
+
+def _tsne(points: Array, n_components: int, seed: int) -> Array:
+    from openTSNE import TSNE
+    from openTSNE.affinity import PerplexityBasedNN
+    from openTSNE.nearest_neighbors import PrecomputedNeighbors
+
+    found = nearest_cells(points, 91)
+    others = PrecomputedNeighbors(found.index[:, 1:].astype(np.int64), found.distance[:, 1:].astype(np.float64))
+    affinities = PerplexityBasedNN(knn_index=others, perplexity=(found.index.shape[1] - 1) / 3)
+    method = "bh" if n_components > 2 else "auto"
+    start = points[:, :n_components].astype(np.float64) * (1e-4 / points[:, 0].std())
+    return np.asarray(
+        TSNE(n_components, negative_gradient_method=method, random_state=seed).fit(
+            affinities=affinities, initialization=start
+        )
+    )
+
+
+def embed(
+    adata: AnnData,
+    method: str = "umap",
+    *,
+    n_components: int = 2,
+    key_added: str | None = None,
+    random_state: int = 0,
+    n_threads: int | None = None,
+) -> None:
+    """Embed the scaled `Ms` of the velocity genes, and put arrows on it.
+
+    `method` is `"pca"`, `"diffmap"`, `"tsne"` or `"umap"`. Writes `obsm["X_<key>", "velocity_<key>"]`.
+    The key is `key_added`, or else the method; if that is taken, the method with `_velocity_genes` after it.
+    """
+    checks.check_choice("method", method, ("pca", "diffmap", "tsne", "umap"))
+    checks.check_choice("n_components", n_components, (2, 3))
+    basis = key_added or (f"{method}_velocity_genes" if slots.embedding_key(method) in adata.obsm else method)
+    with working("Embedding", n_threads):
+        cells = Cells(adata)
+        points, arrows = cells.space.points, None
+        if method == "pca":
+            embedding, arrows = points[:, :n_components], cells.space.velocity[:, :n_components]
+        elif method == "diffmap":
+            diffusion = DiffusionMap.of(points[cells.shuffled[:LANDMARKS]], n_components)
+            embedding, arrows = diffusion.extend(points), diffusion.arrows(points, cells.space.velocity)
+        elif method == "tsne":
+            embedding = _tsne(points, n_components, random_state)
+        else:
+            embedding = umap_layout(scanpy_graphs(nearest_cells(points, 50))[1], points, n_components, random_state)
+        adata.obsm[slots.embedding_key(basis)] = embedding.astype(np.float32)
+        write_arrows(adata, arrows_on(cells, [basis]) if arrows is None else {basis: where_defined(cells, arrows)})

@@ -1,0 +1,89 @@
+"""What follows from any velocities: pseudotime, transitions and ranked genes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from .. import checks, slots
+from ..blocks import finite, map_cells, working
+from ..cells import Cells, state_and_velocity
+from ..core import nystrom
+from ..core.counts import reciprocal
+from ..core.hodge import Graph
+from ..core.neighbors import Neighbors
+from ..core.pseudotime import pseudotime as time_along
+from ..core.types import Array
+from ..errors import InputError
+
+
+def write_pseudotime(cells: Cells) -> None:
+    time, space = np.full(cells.adata.n_obs, np.nan, np.float32), cells.space
+    for anchors in cells.anchors:
+        graph = Graph.of(anchors.neighbors.mean(space.points[anchors.anchors]), anchors.neighbors)
+        found = anchors.spread(time_along(graph, space.velocity[anchors.anchors]))
+        time[anchors.cells] = (found - found.min()) / (np.ptp(found) or 1)
+    cells.adata.obs[slots.PSEUDOTIME] = time
+
+
+def pseudotime(adata: AnnData, *, n_threads: int | None = None) -> None:
+    """Write `obs["velocity_pseudotime"]`: travel time along the velocities, from 0 to 1."""
+    with working("Pseudotime", n_threads):
+        write_pseudotime(Cells(adata))
+
+
+def write_transitions(cells: Cells) -> None:
+    others = Neighbors(cells.neighbors.index[:, 1:], cells.neighbors.distance[:, 1:])
+    probabilities = nystrom.transition_probabilities(cells.space.points, cells.space.velocity, others)
+    cells.adata.obsp[slots.TRANSITIONS] = others.graph(probabilities)
+
+
+def transitions(adata: AnnData, *, n_threads: int | None = None) -> None:
+    """Write `obsp["velocity_transitions"]`: sparse probabilities of moving to each neighbour. Rows sum to 1."""
+    with working("Transitions", n_threads):
+        write_transitions(Cells(adata))
+
+
+def _cluster_sums(velocity: Any, membership: Any) -> Array:
+    values = finite(velocity)
+    return np.stack([membership.T @ values, membership.T @ values**2]).astype(np.float64)
+
+
+def rank_genes(adata: AnnData, groupby: str, *, n_genes: int = 50, n_threads: int | None = None) -> pd.DataFrame:
+    """Rank genes by how much faster they rise in each cluster than in the other cells.
+
+    The score is the difference in mean velocity over its pooled standard deviation. The table
+    (`cluster`, `gene`, `score`, `mean_velocity`) is also kept in `uns["kappavelo"]["ranked_genes"]`.
+    """
+    checks.check_number("n_genes", n_genes, 1, whole=True)
+    clusters = pd.Categorical(checks.cell_column(adata, groupby)).remove_unused_categories()
+    cells = np.flatnonzero((clusters.codes >= 0) & Cells(adata).has_arrow)
+    shape = adata.n_obs, len(clusters.categories)
+    membership = sparse.csr_matrix((np.ones(len(cells), np.float32), (cells, clusters.codes[cells])), shape)
+    with working("Ranking genes", n_threads):
+        sums = np.sum(map_cells(_cluster_sums, state_and_velocity(adata)[1], membership), axis=0)
+    sizes = np.bincount(clusters.codes[cells], minlength=shape[1])[:, None]
+    mean, square = sums * reciprocal(sizes)
+    rest_mean, rest_square = (sums.sum(axis=1, keepdims=True) - sums) * reciprocal(len(cells) - sizes)
+    score = (mean - rest_mean) * reciprocal(np.sqrt(np.maximum(square - mean**2 + rest_square - rest_mean**2, 0) / 2))
+    best = np.argsort(-score, axis=1, kind="stable")[:, :n_genes]
+    table = pd.DataFrame(
+        {
+            "cluster": np.repeat(clusters.categories.astype(str), best.shape[1]),
+            "gene": adata.var_names[best.ravel()],
+            "score": np.take_along_axis(score, best, 1).ravel(),
+            "mean_velocity": np.take_along_axis(mean, best, 1).ravel(),
+        }
+    )
+    slots.record(adata)["ranked_genes"] = table
+    return table
+
+
+def top_genes(adata: AnnData, n_genes: int) -> list[str]:
+    """The best fitted of the most variable genes; without a fit, the most variable."""
+    columns = [name for name in (slots.LIKELIHOOD, slots.RESIDUAL_VARIANCE) if name in adata.var]
+    if not columns:
+        raise InputError("The genes have no likelihood to rank them by. Name the genes to show.")
+    return list(adata.var[columns].rank().min(axis=1).nlargest(n_genes).index)
