@@ -13,7 +13,6 @@ from .core.threads import using_threads
 from .errors import InputError
 from .io._write import atomically
 from .pipelines import eco_velo, kappa_velo
-from .tl._projection import drawable_bases
 
 
 def _summary(vel: AnnData, written: list[Path]) -> str:
@@ -61,14 +60,13 @@ def run(options: Namespace) -> str:
             "batch_key": options.batch,
             "use_rep": options.use_rep,
         }
-        has_embedding = bool(drawable_bases(adata))
         if options.method == "eco":
             vel = eco_velo(adata, **shared)
         else:
             lazy = options.output.suffix.lower() == ".zarr" and find_spec("dask") is not None
             vel = kappa_velo(adata, lineage=options.lineage, root=options.root, lazy=lazy, **shared)
         del adata
-        basis = "veloviz" if options.veloviz or (options.report and not has_embedding) else None
+        basis = "veloviz" if options.veloviz else None
         if basis:
             tl.veloviz(vel)
         if options.report is None:

@@ -21,6 +21,7 @@ from .presets import settings
 from .progress import log
 from .tl._direction import Knowledge, judge_velocities
 from .tl._eco import write_displacement
+from .tl._embed import force_embedding
 from .tl._flow import write_flow
 from .tl._kinetics import velocity_rates, write_velocity
 from .tl._projection import arrows_on, drawable_bases, write_arrows
@@ -36,7 +37,7 @@ def _start(data: Any, method: str, preset: str, **columns: str | None) -> AnnDat
     adata = as_anndata(data)
     layers = {name: layer.tocsr() if sparse.issparse(layer) else layer for name, layer in named_counts(adata).items()}
     vel = AnnData(
-        obs=adata.obs.copy(),
+        obs=adata.obs.drop(columns=list(slots.OWN_CELL_COLUMNS), errors="ignore"),
         var=adata.var.drop(columns=list(slots.RATE_COLUMNS), errors="ignore"),
         layers=layers,
         shape=adata.shape,
@@ -89,8 +90,7 @@ def _finish(cells: Cells, cluster_key: str | None) -> None:
     if slots.TRANSITIONS not in vel.obsp:
         write_transitions(cells)
     if not drawable_bases(vel):
-        basis = "pca_velocity_genes" if slots.embedding_key("pca") in vel.obsm else "pca"
-        vel.obsm[slots.embedding_key(basis)] = cells.space.points[:, :2].copy()
+        vel.obsm[slots.embedding_key("force")] = force_embedding(cells)
     write_arrows(vel, arrows_on(cells, drawable_bases(vel)))
     if cluster_key is not None:
         tl.rank_genes(vel, cluster_key)

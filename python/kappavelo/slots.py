@@ -16,6 +16,7 @@ MS, MU, VELOCITY = "Ms", "Mu", "velocity"
 SIZE_FACTOR, UNSPLICED_SHARE = "velocity_size_factor", "velocity_unspliced_share"
 LENGTH, CONFIDENCE, PSEUDOTIME = "velocity_length", "velocity_confidence", "velocity_pseudotime"
 PACE, HAS_ARROW = "velocity_pace", "velocity_defined"
+OWN_CELL_COLUMNS = (SIZE_FACTOR, UNSPLICED_SHARE, LENGTH, CONFIDENCE, PSEUDOTIME, PACE, HAS_ARROW)
 
 # var
 ALPHA, BETA, GAMMA, KAPPA = "alpha", "beta", "gamma", "kappa"

@@ -11,7 +11,10 @@ from .neighbors import Neighbors, nearest
 from .pca import Components, fit_pca
 from .threads import in_threads, spans
 from .types import Array, Sparse
-from .witnesses import N_COMPONENTS, Share, weigh_genes
+from .witnesses import N_COMPONENTS, Layer, weigh_genes
+
+# Matching each gene's mean and spread absorbs much of its lag, so the step to the future is lengthened.
+_REACH = 2
 
 
 def as_published(counts: Any) -> Array:
@@ -21,22 +24,21 @@ def as_published(counts: Any) -> Array:
 
 @dataclass(frozen=True)
 class CommonSpace:
-    """Places smoothed spliced and unspliced counts alike, without assuming that genes share β/γ."""
+    """Places smoothed spliced and unspliced counts alike, each gene in units of its spread, since genes differ in β/γ."""
 
-    components: Components
-    share: Share
-    ratio: Array
+    spliced: Components
+    unspliced: Components
 
     @classmethod
     def of(cls, ms: Array, mu: Array, noise: float) -> "CommonSpace":
-        s, u, share, weight = weigh_genes(ms, mu, noise)
-        ratio = s.spread * np.hypot(1, s.mean) * reciprocal(u.spread * np.hypot(1, u.mean))
-        return cls(fit_pca(ms, N_COMPONENTS, unit_variance=True, weight=np.sqrt(weight)), share, ratio)
+        s, u = in_threads(Layer.of, [ms, mu])
+        projection = fit_pca(s.values, N_COMPONENTS, weight=np.sqrt(weigh_genes(s, u, noise))).loadings
+        return cls(*(Components(projection * reciprocal(x.spread)[:, None], x.mean @ projection) for x in (s, u)))
 
     def place(self, ms: Array, mu: Array) -> Array:
         """Cells × (current, future) × components."""
-        future = mu * self.ratio / self.share.of(ms, mu)[:, None]
-        return np.stack([self.components.place(ms), self.components.place(future)], axis=1)
+        current = self.spliced.place(ms)
+        return np.stack([current, current + _REACH * (self.unspliced.place(mu) - current)], axis=1)
 
 
 def partners(current: Array, future: Array, k: int, n_partners: int, *, fill: bool) -> Sparse:

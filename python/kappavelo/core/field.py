@@ -57,7 +57,7 @@ class Field:
         speed = np.linalg.norm(self.arrows, axis=2)
         seeds = np.argwhere(speed > 0)
         seeds = seeds[np.argsort(-speed[speed > 0], kind="stable")].astype(np.float64)
-        points = _trace_lines(self.arrows, seeds, 3.6 / density)
+        points = _trace_lines(self.arrows, seeds, 2.6 / density)
         points[:, 1:3] = self.origin + points[:, 1:3] * self.pixel
         points[:, 3] = np.minimum(points[:, 3] * display_scale(self.arrows[speed > 0], 1), 1)
         return np.split(points[:, 1:], np.flatnonzero(np.diff(points[:, 0])) + 1) if len(points) else []
@@ -101,7 +101,7 @@ def _sample(arrows: Array, x: float, y: float) -> tuple[float, float, float]:
 @kernel
 def _trace_lines(arrows: Array, seeds: Array, spacing: float) -> Array:
     """Rows of (line, x, y, speed). A line runs both ways from a seed until it nears another, or turns back."""
-    half, step, size = 45, 0.7, len(arrows)
+    half, step, size = 22, 0.7, len(arrows)
     clearance, line = np.full((size, size), np.inf), np.empty((2 * half + 1, 3))
     points, n_points, n_lines = np.empty((size * size * 4, 4)), 0, 0
     for seed in range(len(seeds)):
@@ -121,9 +121,11 @@ def _trace_lines(arrows: Array, seeds: Array, spacing: float) -> Array:
                 slot = half + sign * taken
                 line[slot, 0], line[slot, 1], line[slot, 2] = x, y, speed
                 first, last, last_dx, last_dy = min(first, slot), max(last, slot), dx, dy
-                dx, dy, _ = _sample(arrows, x + sign * step * dx / 2, y + sign * step * dy / 2)
+                dx, dy, speed = _sample(arrows, x + sign * step * dx / 2, y + sign * step * dy / 2)
+                if speed == 0:
+                    break
                 x, y = x + sign * step * dx, y + sign * step * dy
-        if (last - first) * step < 1.5 * spacing:
+        if (last - first) * step < 2.5 * spacing:
             continue
         for slot in range(first, last + 1):
             x, y = line[slot, 0], line[slot, 1]

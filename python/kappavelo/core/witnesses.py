@@ -56,7 +56,9 @@ class Share:
 
 @dataclass(frozen=True)
 class Witnesses:
-    """`u` is divided by the share. The loadings (components × genes) regress each layer on `coordinates`."""
+    """`u` is divided by the share. `coordinates` are `s` times `projection`, and the loadings
+    (components × genes) regress each layer on them.
+    """
 
     s: Layer
     u: Layer
@@ -64,29 +66,30 @@ class Witnesses:
     correlation: Array
     weight: Array
     half: Array
+    projection: Array
     coordinates: Array
     s_loadings: Array
     u_loadings: Array
     graph: Graph
 
 
-def weigh_genes(ms: Array, mu: Array, noise: float) -> tuple[Layer, Layer, Share, Array]:
-    """Both layers, the unspliced one divided by the share, and how much each gene counts.
+def weigh_genes(s: Layer, u: Layer, noise: float) -> Array:
+    """A gene counts as far as its layers vary beyond sampling noise, and together.
 
-    A gene counts as far as its layers vary beyond sampling noise, and together. `noise` is the
-    sampling variance of a smoothed value, per unit of that value.
+    `noise` is the sampling variance of a smoothed value, per unit of that value.
     """
-    s, u = in_threads(Layer.of, [ms, mu])
     s_signal, u_signal = (np.clip(1 - layer.sampling_variance(noise), 0.01, 1) for layer in (s, u))
-    weight = s_signal * u_signal * np.maximum(column_products(s.values, u.values), 0) + 1e-6
-    share = Share(weight * reciprocal(u.spread), weight * u.mean * reciprocal(s.mean * s.spread))
-    return s, Layer.of(mu / share.of(ms, mu)[:, None]), share, weight
+    return np.asarray(s_signal * u_signal * np.maximum(column_products(s.values, u.values), 0) + 1e-6)
 
 
 def gather_witnesses(ms: Array, mu: Array, neighbors: Neighbors, noise: float) -> Witnesses:
-    s, u, share, weight = weigh_genes(ms, mu, noise)
-    coordinates = product(s.values, fit_pca(s.values, N_COMPONENTS, weight=np.sqrt(weight)).loadings)
-    coordinates = np.pad(coordinates, [(0, 0), (0, N_COMPONENTS - coordinates.shape[1])])
+    s, u = in_threads(Layer.of, [ms, mu])
+    weight = weigh_genes(s, u, noise)
+    share = Share(weight * reciprocal(u.spread), weight * u.mean * reciprocal(s.mean * s.spread))
+    u = Layer.of(mu / share.of(ms, mu)[:, None])
+    projection = fit_pca(s.values, N_COMPONENTS, weight=np.sqrt(weight)).loadings
+    projection = np.pad(projection, [(0, 0), (0, N_COMPONENTS - projection.shape[1])])
+    coordinates = product(s.values, projection)
     variance = column_products(coordinates, coordinates)
     decoder = (coordinates / (len(ms) * (variance + 1e-6 * variance.max() + 1e-30))).T
     s_loadings, u_loadings = in_threads(lambda layer: decoder @ layer.values, [s, u])
@@ -95,4 +98,4 @@ def gather_witnesses(ms: Array, mu: Array, neighbors: Neighbors, noise: float) -
     half[np.lexsort((s.mean, weight))[::2]] = True
     graph = Graph.of(neighbors.mean(coordinates), neighbors)
     correlation = column_products(s.values, u.values)
-    return Witnesses(s, u, share, correlation, weight, half, coordinates, s_loadings, u_loadings, graph)
+    return Witnesses(s, u, share, correlation, weight, half, projection, coordinates, s_loadings, u_loadings, graph)

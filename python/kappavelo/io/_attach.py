@@ -48,7 +48,7 @@ def _picker(positions: Array, size: int) -> Sparse:
 
 
 def matched_counts(
-    adata: AnnData, counts: Any, sample_key: str | None, ambiguous: str
+    adata: AnnData, counts: Any, sample_key: str | None = None, ambiguous: str = slots.SPLICED
 ) -> tuple[dict[str, Sparse], dict[str, int]]:
     """The counts in the order of `adata`'s cells and genes, and how many of each matched."""
     samples = None if sample_key is None else checks.cell_column(adata, sample_key)
@@ -68,7 +68,7 @@ def matched_counts(
                 f"{slots.listing(theirs[:2])}. Check that the counts are of the same samples and annotation."
             )
     by_cell, by_gene = _picker(rows, counts.n_obs), _picker(columns, counts.n_vars).T.tocsr()
-    layers = {name: as_counts(by_cell @ as_counts(layer) @ by_gene) for name, layer in named_counts(counts).items()}
+    layers = {name: as_counts(by_cell @ as_counts(layer) @ by_gene) for name, layer in named_counts(counts, ambiguous).items()}
     matched = {
         "matched_cells": int(np.sum(rows >= 0)),
         "n_cells": len(rows),

@@ -35,15 +35,18 @@ def count_names(names: Any) -> tuple[str, str]:
 
 def settle_ambiguous(layers: Any, rule: str) -> dict[str, Any]:
     """The layers with the counts under their standard names, and the ambiguous ones added to one of them."""
+    checks.check_choice("rule for ambiguous counts", rule, AMBIGUOUS_RULES)
     others = dict(layers)
     counts = dict(zip(checks.COUNT_LAYERS, map(others.pop, count_names(layers)), strict=True))
     ambiguous = others.pop(slots.AMBIGUOUS, None)
-    if ambiguous is not None and rule != "drop":
+    # Beside kb's own "mature", a "spliced" layer is a sum that the user has made already.
+    if ambiguous is not None and rule != "drop" and "mature" not in others:
         counts[rule] = counts[rule] + ambiguous
     return counts | others
 
 
-def named_counts(adata: AnnData) -> dict[str, Any]:
-    """The two count layers of an object in memory, by the readers' default rule."""
-    wanted = {*count_names(adata.layers), slots.AMBIGUOUS}
-    return settle_ambiguous({name: adata.layers[name] for name in adata.layers if name in wanted}, slots.SPLICED)
+def named_counts(adata: AnnData, rule: str = slots.SPLICED) -> dict[str, Any]:
+    """The two count layers of an object in memory."""
+    wanted = {*count_names(adata.layers), slots.AMBIGUOUS, "mature"}
+    layers = settle_ambiguous({name: adata.layers[name] for name in adata.layers if name in wanted}, rule)
+    return {name: layers[name] for name in checks.COUNT_LAYERS}

@@ -27,6 +27,8 @@ def is_r_object(value: Any) -> bool:
 
 @cache
 def _r_code() -> Any:
+    if "kappavelo.r_entry" in sys.modules:  # a second R inside R would abort both
+        raise InputError("In R, open .rds files with readRDS(), one at a time.")
     try:
         import anndata2ri  # noqa: F401
         from rpy2 import rinterface

@@ -55,7 +55,7 @@ def arrows(
     `basis` is the embedding, by default the best there is. `color` is a column of `obs` or a gene.
     """
     picture = Picture.of(adata, basis)
-    ax, alpha = _backdrop(adata, picture, coloring(adata, color), ax, alpha=0.6)
+    ax, alpha = _backdrop(adata, picture, coloring(adata, color), ax, pale=0.3)
     _quiver(ax, *picture.cell_arrows(n_arrows), 0.006, 0.85 * alpha)
     return ax
 
@@ -65,7 +65,7 @@ def grid(
 ) -> Axes:
     """Mean arrows on a grid. Arguments as in `stream`."""
     picture = Picture.of(adata, basis)
-    ax, alpha = _backdrop(adata, picture, coloring(adata, color), ax, size=1.6, alpha=0.55)
+    ax, alpha = _backdrop(adata, picture, coloring(adata, color), ax, size=1.6, alpha=0.8, pale=0.3)
     _quiver(ax, *picture.grid(density), 0.01, alpha)
     return ax
 
@@ -74,7 +74,7 @@ def _draw_streamlines(ax: Axes, lines: list[Array], alpha: float) -> None:
     if not lines:
         return
     segments = np.concatenate([np.stack([line[:-1, :2], line[1:, :2]], axis=1) for line in lines])
-    widths = 0.35 + 1.0 * np.concatenate([line[1:, 2] for line in lines])
+    widths = 0.3 + 0.8 * np.concatenate([line[1:, 2] for line in lines])
     ax.add_collection(
         LineCollection(
             list(segments), linewidths=widths, colors=INK, alpha=alpha, capstyle="round" if alpha == 1 else "butt"
@@ -83,7 +83,7 @@ def _draw_streamlines(ax: Axes, lines: list[Array], alpha: float) -> None:
     )
     tips = np.array([line[len(line) // 2 : len(line) // 2 + 2, :2] for line in lines])
     heading = (tips[:, 1] - tips[:, 0]) / np.linalg.norm(tips[:, 1] - tips[:, 0], axis=1, keepdims=True)
-    head = {"width": 0.012, "headwidth": 5, "headlength": 7, "headaxislength": 5.5, "scale": 1 / 0.084}
+    head = {"width": 0.011, "headwidth": 5, "headlength": 7, "headaxislength": 5.5, "scale": 1 / 0.077}
     ax.quiver(
         *tips[:, 0].T,
         *heading.T,
@@ -107,7 +107,7 @@ def stream(
     A higher `density` draws more lines.
     """
     picture = Picture.of(adata, basis)
-    ax, alpha = _backdrop(adata, picture, coloring(adata, color), ax, size=2.2, alpha=0.55)
+    ax, alpha = _backdrop(adata, picture, coloring(adata, color), ax, size=2.2, alpha=0.8, pale=0.3)
     _draw_streamlines(ax, picture.streamlines(density), alpha)
     return ax
 

@@ -116,16 +116,12 @@ def write_direction(cells: Cells, findings: list[Finding]) -> None:
 
 
 def judge_velocities(cells: Cells, knowledge: Knowledge) -> None:
-    """The verdict for velocities that another method made."""
+    """The verdict for velocities that another method made: the counts vouch for them as far as they follow the flow."""
     findings, velocity = [], state_and_velocity(cells.adata)[1]
     for anchors, seen, finding in oriented_batches(cells, knowledge):
-        theirs = take_cells(velocity, anchors.anchors, finite) * reciprocal(seen.s.spread)
-        alike = (
-            unit(theirs @ (seen.s_loadings * seen.weight).T)
-            * unit(finding.direction @ (seen.s_loadings * seen.weight @ seen.s_loadings.T))
-        ).sum(axis=1)
-        verdict = Verdict(finding.verdict.statistic, finding.verdict.confidence * np.maximum(alike, 0))
-        findings.append(Finding(finding.direction, verdict, finding.agreement))
+        theirs = take_cells(velocity, anchors.anchors, finite) @ (seen.projection * reciprocal(seen.s.spread)[:, None])
+        confidence = finding.verdict.confidence * np.maximum((unit(theirs) * finding.direction).sum(axis=1), 0)
+        findings.append(Finding(finding.direction, Verdict(finding.verdict.statistic, confidence), finding.agreement))
     write_direction(cells, findings)
 
 

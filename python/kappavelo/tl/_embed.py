@@ -7,10 +7,13 @@ from .. import checks, slots
 from ..blocks import working
 from ..cells import Cells
 from ..core.diffusion import LANDMARKS, DiffusionMap
-from ..core.layout import umap_layout
-from ..core.neighbors import nearest_cells, scanpy_graphs
+from ..core.layout import force_layout, tethered, umap_layout
+from ..core.neighbors import nearest, nearest_cells, scanpy_graphs
 from ..core.types import Array
+from ..progress import step
 from ._projection import arrows_on, where_defined, write_arrows
+
+_LAID_OUT_CELLS = 4000
 
 
 def _tsne(points: Array, n_components: int, seed: int) -> Array:
@@ -30,6 +33,19 @@ def _tsne(points: Array, n_components: int, seed: int) -> Array:
     )
 
 
+def force_embedding(cells: Cells, n_components: int = 2, seed: int = 0) -> Array:
+    """A force-directed layout of a sample's neighbour graph; other cells lie among their nearest in the sample."""
+    points, sample = cells.space.points, cells.shuffled[:_LAID_OUT_CELLS]
+    with step("Layout"):
+        # Smoothing clumps cells, so their own graph would fall apart; that of the unsmoothed counts does not.
+        linked = cells.adata.obsm[slots.COUNT_PCS] if slots.COUNT_PCS in cells.adata.obsm else points
+        graph = scanpy_graphs(nearest_cells(linked[sample], 8))[1]
+        layout = force_layout(tethered(graph, linked[sample]), points[sample], n_components, seed)
+        positions = nearest(points, points[sample], 5).mean(layout)
+    positions[sample] = layout
+    return positions
+
+
 def embed(
     adata: AnnData,
     method: str = "umap",
@@ -41,10 +57,11 @@ def embed(
 ) -> None:
     """Embed the scaled `Ms` of the velocity genes, and put arrows on it.
 
-    `method` is `"pca"`, `"diffmap"`, `"tsne"` or `"umap"`. Writes `obsm["X_<key>", "velocity_<key>"]`.
+    `method` is `"pca"`, `"diffmap"`, `"tsne"`, `"umap"` or `"force"`, the quick layout that input without
+    an embedding gets. Writes `obsm["X_<key>", "velocity_<key>"]`.
     The key is `key_added`, or else the method; if that is taken, the method with `_velocity_genes` after it.
     """
-    checks.check_choice("method", method, ("pca", "diffmap", "tsne", "umap"))
+    checks.check_choice("method", method, ("pca", "diffmap", "tsne", "umap", "force"))
     checks.check_choice("n_components", n_components, (2, 3))
     basis = key_added or (f"{method}_velocity_genes" if slots.embedding_key(method) in adata.obsm else method)
     with working("Embedding", n_threads):
@@ -55,6 +72,8 @@ def embed(
         elif method == "diffmap":
             diffusion = DiffusionMap.of(points[cells.shuffled[:LANDMARKS]], n_components)
             embedding, arrows = diffusion.extend(points), diffusion.arrows(points, cells.space.velocity)
+        elif method == "force":
+            embedding = force_embedding(cells, n_components, random_state)
         elif method == "tsne":
             embedding = _tsne(points, n_components, random_state)
         else:

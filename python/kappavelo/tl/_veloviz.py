@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from .. import checks, slots
 from ..blocks import dense, finite, per_cell, take_cells, working
-from ..cells import Cells, state_and_velocity
+from ..cells import Cells, count_scale, state_and_velocity
 from ..core import layout as layouts
 from ..core.pca import SAMPLE_CELLS
 from ..core.types import Array, Sparse
@@ -85,8 +85,24 @@ def from_states(current: Any, future: Any) -> AnnData:
     return adata
 
 
-def _place(state: Any, velocity: Any, *, components: CommonComponents) -> Array:
-    return components.place(dense(state), finite(velocity))
+def observed_states(adata: AnnData) -> tuple[Any, Array, Any]:
+    """The current states, what to multiply each cell's by, and the velocities.
+
+    The paper starts from observed counts. Smoothed ones would put a cell's nearest links in its
+    own neighbourhood and none across a gap, so they serve only where counts cannot be scaled to match.
+    """
+    state, velocity = state_and_velocity(adata)
+    if slots.SPLICED in adata.layers and slots.SIZE_FACTOR in adata.obs:
+        return adata.layers[slots.SPLICED], count_scale(adata), velocity
+    return state, np.ones(adata.n_obs, np.float32), velocity
+
+
+def scaled_states(state: Any, scale: Array) -> Array:
+    return np.asarray(dense(state) * scale[:, None])
+
+
+def _place(state: Any, scale: Array, velocity: Any, *, components: CommonComponents) -> Array:
+    return components.place(scaled_states(state, scale), finite(velocity))
 
 
 def common_components(
@@ -94,7 +110,8 @@ def common_components(
 ) -> CommonComponents:
     checks.check_number("n_pcs", n_pcs, 2, 200, whole=True)
     checks.check_number("step", step, 1e-12)
-    state, velocity = (take_cells(layer, cells.shuffled[:SAMPLE_CELLS]) for layer in state_and_velocity(cells.adata))
+    (state, scale, velocity), sample = observed_states(cells.adata), cells.shuffled[:SAMPLE_CELLS]
+    state, velocity = take_cells(state, sample, scaled_states, scale), take_cells(velocity, sample)
     if not np.isfinite(state).all():
         raise InputError(
             "The states that velocities start from hold NaN or infinite values. Remove those cells or genes."
@@ -113,11 +130,11 @@ def veloviz(
     *,
     n_components: int = 2,
     layout: str = "force",
-    k: int = 20,
+    k: int = 5,
     distance_weight: float = 1.0,
     similarity_threshold: float = 0.25,
-    distance_quantile: float = 0.5,
-    weighted: bool = True,
+    distance_quantile: float = 0.3,
+    weighted: bool = False,
     n_pcs: int = 20,
     select_genes: bool = True,
     step: float | None = None,
@@ -133,7 +150,9 @@ def veloviz(
     layout
         `"force"` (Fruchterman-Reingold) or `"umap"`.
     k, distance_weight, similarity_threshold, distance_quantile, weighted
-        As in `kv.veloviz_graph`.
+        As in `kv.veloviz_graph`. Two defaults differ from the paper's 0.5 and weights: the lower
+        quantile keeps the end of a lineage from linking to its start, and with weights the edges
+        across a gap, which are the weakest, hold little.
     n_pcs, select_genes
         The space of the graph: PCs of the scaled log states, of overdispersed genes only or of all.
     step
@@ -147,7 +166,7 @@ def veloviz(
     with working("VeloViz", n_threads):
         cells = Cells(adata)
         components = common_components(cells, n_pcs, select_genes, step)
-        placed = per_cell(partial(_place, components=components), *state_and_velocity(adata))
+        placed = per_cell(partial(_place, components=components), *observed_states(adata))
         current, future = placed[:, 0], placed[:, 1]
         graph = veloviz_graph(
             current,

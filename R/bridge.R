@@ -1,0 +1,56 @@
+# Calls into Python. python/kappavelo/r_entry.py is the other side, and says
+# why vectors travel by address.
+
+.encode <- function(x) {
+    if (is(x, "dgCMatrix")) {
+        slots <- .encode(list(x = x@x, i = x@i, p = x@p))
+        return(c(list(.sparse = as.list(x@Dim)), slots))
+    }
+    if (is.character(x)) return(as.list(enc2utf8(unname(x))))
+    if (!is.list(x)) {
+        return(list(
+            .address = .Call(C_vector_address, x), type = typeof(x),
+            dim = as.list(if (is.null(dim(x))) length(x) else dim(x))
+        ))
+    }
+    encoded <- lapply(x, .encode)
+    if (is.character(x[["kind"]])) encoded$kind <- x$kind
+    encoded
+}
+
+.decode <- function(x, fill) {
+    if (!is.list(x)) return(x)
+    if (!is.null(x[[".array"]])) {
+        values <- .Call(C_blank_vector, x$type == "integer", prod(x$dim))
+        fill(x$.array, .Call(C_vector_address, values))
+        if (length(x$dim) > 1) dim(values) <- x$dim
+        return(values)
+    }
+    x <- lapply(x, .decode, fill)
+    if (is.null(x[[".sparse"]])) return(x)
+    new("dgCMatrix", Dim = x$.sparse, x = x$x, i = x$i, p = x$p)
+}
+
+# Options that are NULL stay behind, so that the defaults are Python's alone.
+.python <- function(task, objects = list(), ...) {
+    options <- .pack(Filter(Negate(is.null), list(...)), function(name) {
+        .refuse("`", name, "` must be a plain vector.")
+    })
+    inputs <- c(objects, list(options = options))
+    bars <- interactive() && !isTRUE(getOption("knitr.in.progress"))
+    job <- .core()$Job(task, .encode(inputs), bars)
+    on.exit(job$stop())
+    poll <- job$poll
+    repeat {
+        state <- poll(0.1)
+        for (event in state$events) {
+            message(event[2], appendLF = event[1] != "bar")
+        }
+        if (state$done) break
+        Sys.sleep(0) # Lets R notice Ctrl-C.
+    }
+    if (!is.null(state$error)) {
+        stop(errorCondition(state$error, class = state$class))
+    }
+    .decode(state$value, job$fill)
+}

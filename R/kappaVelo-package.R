@@ -1,0 +1,17 @@
+#' RNA velocity with a verdict on its direction
+#'
+#' [kappaVelo()] and [ecoVelo()] estimate velocities from spliced and unspliced
+#' counts, [velocityDirection()] says whether to trust them,
+#' [plotVelocityStream()] draws them, and [runVeloViz()] lays out cells by them.
+#' `vignette("kappaVelo")` walks through an analysis.
+#'
+#' @import methods
+#' @import SingleCellExperiment
+#' @importFrom ggplot2 .data
+#' @importFrom S4Vectors metadata metadata<-
+#' @importFrom SummarizedExperiment assay assay<- assayNames colData rowData
+#' @importClassesFrom Matrix dgCMatrix
+#' @importClassesFrom SummarizedExperiment SummarizedExperiment
+#' @useDynLib kappaVelo, .registration = TRUE, .fixes = "C_"
+#' @keywords internal
+"_PACKAGE"

@@ -1,0 +1,73 @@
+# Getting velocities out of the user's object, and results back into it.
+
+.checkName <- function(name, known, what) {
+    if (is.null(name)) return()
+    if (!is.character(name) || length(name) != 1) {
+        .refuse("Give the ", what, " by its name.")
+    }
+    if (!name %in% known) {
+        .refuse(
+            "There is no ", what, " '", name, "' (found: ", .quoted(known), ")."
+        )
+    }
+}
+
+.dimredName <- function(x, dimred) {
+    known <- reducedDimNames(x)
+    if (is.numeric(dimred)) dimred <- known[dimred]
+    alike <- known[tolower(known) %in% tolower(dimred)]
+    if (length(alike) == 1) dimred <- alike
+    .checkName(dimred, known, "reducedDim")
+    dimred
+}
+
+# Our own result, or one with a velocity assay, as velociraptor returns.
+.velocityParts <- function(x, graphs = TRUE) {
+    if (.hasResult(x)) return(.packResult(x, graphs))
+    if (!"velocity" %in% assayNames(x)) {
+        .refuse("There are no velocities. Run kappaVelo() or ecoVelo() first.")
+    }
+    wanted <- intersect(c("spliced", "Ms", "Mu", "velocity"), assayNames(x))
+    .packParts(x, .assayMap(x)[wanted], uns = list())
+}
+
+.lineagePairs <- function(lineage) {
+    if (is.list(lineage) && !is.data.frame(lineage)) {
+        if (any(lengths(lineage) != 2)) {
+            .refuse("Each pair of the lineage needs a parent and a child.")
+        }
+        lineage <- do.call(rbind, lapply(lineage, as.character))
+    }
+    if (!is.null(lineage)) matrix(as.character(as.matrix(lineage)), ncol = 2)
+}
+
+# The updated experiment, in the class that the user gave.
+.handBack <- function(x, sce) {
+    if (!inherits(x, "Seurat")) return(sce)
+    for (name in grep("^velocity_", names(colData(sce)), value = TRUE)) {
+        x@meta.data[[name]] <- sce[[name]]
+    }
+    before <- reducedDims(.fromSeurat(x))
+    x@reductions[setdiff(names(before), reducedDimNames(sce))] <- NULL
+    for (name in reducedDimNames(sce)) {
+        places <- reducedDim(sce, name)
+        if (identical(unname(places), unname(before[[name]]))) next
+        key <- paste0(gsub("[^[:alnum:]]", "", name), "_")
+        colnames(places) <- paste0(key, seq_len(ncol(places)))
+        x@reductions[[name]] <- SeuratObject::CreateDimReducObject(
+            places, key = key, assay = SeuratObject::DefaultAssay(x)
+        )
+    }
+    x@misc[[.resultName]] <- SingleCellExperiment(
+        colData = colData(sce)[0], altExps = altExps(sce),
+        colPairs = colPairs(sce)
+    )
+    x
+}
+
+# A method takes whatever .asExperiment() does; "ANY" is for Seurat.
+.setMethods <- function(generic, definition, where = parent.frame()) {
+    for (class in c("SummarizedExperiment", "list", "ANY")) {
+        setMethod(generic, class, definition, where = where)
+    }
+}

@@ -1,0 +1,174 @@
+.ink <- "#1b1b1f"
+
+.colourValues <- function(x, name) {
+    if (name %in% names(colData(x))) return(x[[name]])
+    genes <- if (.hasResult(x)) .result(x) else x
+    if (!is.character(name) || !name %in% rownames(genes)) {
+        .refuse(
+            "'", name, "' is neither a velocity gene nor a colData column (",
+            .quoted(names(colData(x))), ")."
+        )
+    }
+    assay(genes, "Ms")[name, ]
+}
+
+# In the colours of metadata(x)$<column>_colors, if there are enough.
+.colourScale <- function(x, name, values) {
+    if (is.numeric(values)) return(ggplot2::scale_colour_viridis_c(name))
+    colours <- metadata(x)[[paste0(name, "_colors")]]
+    if (length(colours) < nlevels(values)) {
+        colours <- .unpack(.python("colors", n = nlevels(values)))
+    }
+    colours <- structure(
+        colours[seq_len(nlevels(values))], names = levels(values)
+    )
+    ggplot2::scale_colour_manual(name,
+        values = colours, na.value = "grey80",
+        guide = ggplot2::guide_legend(override.aes = list(size = 3, alpha = 1))
+    )
+}
+
+.cellPlot <- function(x, cells, colourBy, size, below = NULL) {
+    plot <- ggplot2::ggplot(mapping = ggplot2::aes(.data$x, .data$y)) + below
+    if (is.null(size)) size <- min(2.6, max(0.2, 140 / sqrt(nrow(cells))))
+    style <- list(size = size, alpha = 0.6, stroke = 0, na.rm = TRUE)
+    if (is.null(colourBy)) {
+        style$colour <- "grey75"
+    } else {
+        values <- .colourValues(x, colourBy)
+        cells$colour <- if (is.numeric(values)) values else as.factor(values)
+        style$mapping <- ggplot2::aes(colour = .data$colour)
+        plot <- plot + .colourScale(x, colourBy, cells$colour)
+    }
+    plot$data <- cells
+    plot + do.call(ggplot2::geom_point, style) + ggplot2::theme_classic()
+}
+
+.arrowLayer <- function(marks, head, ...) {
+    ggplot2::geom_segment(
+        ggplot2::aes(xend = .data$xend, yend = .data$yend), marks,
+        colour = .ink, ...,
+        arrow = if (head > 0) grid::arrow(20, grid::unit(head, "mm"),
+            type = "closed"
+        )
+    )
+}
+
+.streamLayers <- function(marks, alpha) {
+    rows <- split(seq_len(nrow(marks)), marks$line)
+    middle <- vapply(rows, function(line) line[length(line) %/% 2 + 1L], 0L)
+    tips <- marks[middle, ]
+    tips[c("xend", "yend")] <- marks[middle + 1L, c("x", "y")]
+    list(
+        ggplot2::geom_path(
+            ggplot2::aes(group = .data$line, linewidth = .data$speed), marks,
+            colour = .ink, alpha = alpha, lineend = "round"
+        ),
+        ggplot2::scale_linewidth(
+            range = c(0.15, 0.5), limits = 0:1, guide = "none"
+        ),
+        .arrowLayer(tips, 1.6, linewidth = 0.2, alpha = alpha)
+    )
+}
+
+.embeddingPlot <- function(x, style, dimred, colourBy, size, ...) {
+    x <- .asExperiment(x)
+    dimred <- .dimredName(x, dimred)
+    drawn <- .unpack(.python("picture", list(x = .velocityParts(x)),
+        style = style, dimred = dimred, ...
+    ))
+    alpha <- if (is.null(drawn$note)) 1 else 0.4
+    marks <- switch(style,
+        stream = .streamLayers(drawn$marks, alpha),
+        graph = .arrowLayer(drawn$marks, 0, linewidth = 0.1, alpha = 0.2),
+        .arrowLayer(drawn$marks, 0.9, linewidth = 0.25, alpha = alpha)
+    )
+    plot <- if (style == "graph") {
+        .cellPlot(x, drawn$cells, colourBy, size, below = marks)
+    } else {
+        .cellPlot(x, drawn$cells, colourBy, size) + marks
+    }
+    hidden <- ggplot2::element_blank()
+    plot +
+        ggplot2::labs(
+            x = paste(drawn$name, 1), y = paste(drawn$name, 2),
+            subtitle = drawn$note
+        ) +
+        ggplot2::theme(
+            axis.text = hidden, axis.ticks = hidden,
+            plot.subtitle = ggplot2::element_text(colour = "#b3261e")
+        )
+}
+
+# nolint start: object_name_linter. These arguments are named as in scater.
+
+#' Plot velocities
+#'
+#' Streamlines, arrows on a grid, one arrow a cell at its true relative length,
+#' the VeloViz graph, and a gene's phase portrait with its fitted curve. Where
+#' the counts show no direction, the plots on an embedding say so.
+#'
+#' @param x The result of [kappaVelo()] or [ecoVelo()].
+#' @param dimred The embedding; by default the best there is.
+#' @param colour_by A `colData` column or a velocity gene. Colours come from
+#'   `metadata(x)$<column>_colors` or are safe for colour-blind readers.
+#' @param point_size By default it suits the number of cells.
+#' @param density Above 1, more lines or arrows are drawn.
+#' @param n_arrows How many cells get an arrow at most.
+#' @param gene A velocity gene.
+#'
+#' @return A ggplot.
+#' @examples
+#' sce <- kappaVelo(simulateVelocity("tree", n.cells = 400, n.genes = 150))
+#' sce <- runVeloViz(sce)
+#' plotVelocityStream(sce, "VeloViz", colour_by = "clusters")
+#' plotVelocityGrid(sce, colour_by = "velocity_pseudotime")
+#' plotVelocity(sce) + ggplot2::ggtitle("One arrow a cell")
+#' plotVeloViz(sce, colour_by = "clusters")
+#' plotPhasePortrait(sce, rownames(altExp(sce))[1], colour_by = "clusters")
+#' @export
+plotVelocityStream <- function(x, dimred = NULL, colour_by = NULL,
+                               density = NULL, point_size = NULL) {
+    .embeddingPlot(x, "stream", dimred, colour_by, point_size,
+        density = density
+    )
+}
+
+#' @rdname plotVelocityStream
+#' @export
+plotVelocityGrid <- function(x, dimred = NULL, colour_by = NULL,
+                             density = NULL, point_size = NULL) {
+    .embeddingPlot(x, "grid", dimred, colour_by, point_size, density = density)
+}
+
+#' @rdname plotVelocityStream
+#' @export
+plotVelocity <- function(x, dimred = NULL, colour_by = NULL, n_arrows = NULL,
+                         point_size = NULL) {
+    .embeddingPlot(x, "arrows", dimred, colour_by, point_size,
+        n_arrows = n_arrows
+    )
+}
+
+#' @rdname plotVelocityStream
+#' @export
+plotVeloViz <- function(x, colour_by = NULL, point_size = NULL) {
+    .embeddingPlot(x, "graph", NULL, colour_by, point_size)
+}
+
+#' @rdname plotVelocityStream
+#' @export
+plotPhasePortrait <- function(x, gene, colour_by = NULL, point_size = NULL) {
+    x <- .asExperiment(x)
+    input <- list(x = .velocityParts(x, graphs = FALSE))
+    drawn <- .unpack(.python("portrait", input, gene = gene))
+    curve <- if (!is.null(drawn$curve)) {
+        ggplot2::geom_path(
+            ggplot2::aes(linetype = .data$phase), drawn$curve, colour = .ink
+        )
+    }
+    .cellPlot(x, drawn$cells, colour_by, point_size) + curve +
+        ggplot2::labs(x = "spliced", y = "unspliced", title = gene)
+}
+
+# nolint end

@@ -1,0 +1,121 @@
+# Finding a Python that can run the core.
+
+.state <- new.env()
+.oldestPython <- "3.11"
+
+.corePath <- function(...) {
+    system.file("python", ..., package = "kappaVelo")
+}
+
+.ownPython <- function() {
+    folder <- file.path(tools::R_user_dir("kappaVelo", "data"), "venv")
+    windows <- .Platform$OS.type == "windows"
+    file.path(folder, if (windows) "Scripts/python.exe" else "bin/python")
+}
+
+.noPython <- function(cause, python = NULL) {
+    chosen <- nzchar(Sys.getenv("RETICULATE_PYTHON"))
+    cure <- if (chosen && !is.null(python)) {
+        paste(
+            "In a terminal, run:", shQuote(python), "-m pip install -r",
+            shQuote(.corePath("requirements.txt"))
+        )
+    } else {
+        paste0(
+            "Run kappaVelo::installVelocityPython(), ",
+            if (chosen) "unset RETICULATE_PYTHON, ", "and restart R."
+        )
+    }
+    stop(errorCondition(paste(cause, cure), class = "kappaVeloSetupError"))
+}
+
+.choosePython <- function() {
+    if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) return()
+    if (file.exists(.ownPython()) && !reticulate::py_available()) {
+        reticulate::use_python(.ownPython(), required = TRUE)
+    } else if ("py_require" %in% getNamespaceExports("reticulate")) {
+        asNamespace("reticulate")$py_require(
+            readLines(.corePath("requirements.txt")),
+            python_version = paste0(">=", .oldestPython)
+        )
+    }
+}
+
+.checkPython <- function() {
+    config <- tryCatch(reticulate::py_config(), error = function(cause) {
+        .noPython(paste0(
+            "Python could not be started (", conditionMessage(cause), ")."
+        ))
+    })
+    if (numeric_version(config$version) < .oldestPython) {
+        .noPython(paste0(
+            "kappaVelo needs Python ", .oldestPython, " or later, and ",
+            config$python, " is ", config$version, "."
+        ))
+    }
+    installed <- reticulate::import("importlib.metadata")$version
+    wanted <- readLines(.corePath("requirements.txt"))
+    met <- vapply(strsplit(wanted, ">=", fixed = TRUE), function(need) {
+        found <- tryCatch(installed(need[1]), error = function(cause) "0")
+        release <- regmatches(found, regexpr("^[0-9]+([.][0-9]+)*", found))
+        numeric_version(release) >= need[2]
+    }, TRUE)
+    if (!all(met)) {
+        cause <- paste0(config$python, " lacks ", toString(wanted[!met]), ".")
+        .noPython(cause, config$python)
+    }
+}
+
+.core <- function() {
+    if (is.null(.state$core)) {
+        .choosePython()
+        .checkPython()
+        # Compiled kernels would otherwise be cached inside the R library.
+        reticulate::import("os", convert = FALSE)$environ$setdefault(
+            "NUMBA_CACHE_DIR", tools::R_user_dir("kappaVelo", "cache")
+        )
+        .state$core <- reticulate::import_from_path(
+            "kappavelo.r_entry", .corePath()
+        )
+    }
+    .state$core
+}
+
+#' Give kappaVelo a Python of its own
+#'
+#' Makes a virtual environment with the packages that the core needs. kappaVelo
+#' looks for Python in this order: the one that the environment variable
+#' `RETICULATE_PYTHON` names, this environment, and, with reticulate 1.41 or
+#' later, one that reticulate provides by itself.
+#'
+#' @param python A Python of version 3.11 or later to build on.
+#' @param dry.run Return the commands instead of running them.
+#'
+#' @return The commands, as a list of character vectors; invisibly if they ran.
+#' @examples
+#' installVelocityPython(dry.run = TRUE)
+#' @export
+installVelocityPython <- function(python = Sys.which("python3"),
+                                  dry.run = FALSE) {
+    requirements <- .corePath("requirements.txt")
+    commands <- list(
+        c(unname(python), "-m", "venv", dirname(dirname(.ownPython()))),
+        c(.ownPython(), "-m", "pip", "install", "-r", requirements)
+    )
+    if (dry.run) return(commands)
+    found <- if (nzchar(Sys.which(python))) {
+        sub("^Python ([0-9.]+).*", "\\1", system2(python, "-V", stdout = TRUE))
+    }
+    if (!length(found) || numeric_version(found) < .oldestPython) {
+        .refuse(
+            "Install Python ", .oldestPython, " or later, and give its path ",
+            "as `python`."
+        )
+    }
+    for (command in commands) {
+        if (system2(command[1], shQuote(command[-1])) != 0) {
+            .refuse("This failed: ", paste(command, collapse = " "))
+        }
+    }
+    invisible(commands)
+}

@@ -1,0 +1,33 @@
+#' Simulate counts with known velocities
+#'
+#' Negative binomial counts with gene-wise rates and capture, a non-zero
+#' baseline, and a third of the genes flat.
+#'
+#' @param shape `"line"`, `"tree"`, `"cycle"`, `"burst"` (one-way genes, some
+#'   with a late burst of transcription) or `"resting"` (no direction).
+#' @param n.cells,n.genes The size.
+#' @param depth Mean spliced counts a cell.
+#' @param rate Multiplies all splicing and degradation rates.
+#' @param dispersion Of the noise.
+#' @param backward.fraction The share of cells that run backwards.
+#' @param batches A matrix with a row for each batch: its relative depth and
+#'   unspliced capture.
+#' @param truth Keep the dense assay `true_velocity`.
+#' @param seed The same seed gives the same counts, in Python too.
+#'
+#' @return A SingleCellExperiment with assays `spliced`, `unspliced` and
+#'   `true_velocity`, and `clusters` and `true_time` in `colData`.
+#' @examples
+#' simulateVelocity("cycle", n.cells = 100, n.genes = 50)
+#' @export
+simulateVelocity <- function(shape = NULL, n.cells = NULL, n.genes = NULL,
+                             depth = NULL, rate = NULL, dispersion = NULL,
+                             backward.fraction = NULL, batches = NULL,
+                             truth = NULL, seed = NULL) {
+    .unpackExperiment(.python("simulation",
+        shape = shape, n_cells = n.cells, n_genes = n.genes, depth = depth,
+        rate = rate, dispersion = dispersion,
+        backward_fraction = backward.fraction, batches = batches,
+        truth = truth, random_state = seed
+    ))
+}

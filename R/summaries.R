@@ -1,0 +1,50 @@
+#' The verdict, ranked genes and a one-page report
+#'
+#' `velocityDirection()` says whether the counts show a direction, judged on
+#' genes that did not shape the flow. `rankVelocityGenes()` ranks genes by how
+#' much faster they rise in each cluster than elsewhere. `velocityReport()`
+#' writes one self-contained HTML page with the verdict and its evidence.
+#'
+#' @param x The result of [kappaVelo()] or [ecoVelo()].
+#' @param clusters,colour_by The `colData` column that holds the clusters.
+#' @param n.genes How many genes to list for each cluster.
+#' @param file The `.html` file to write.
+#' @param dimred The embedding to draw on; by default the best there is.
+#' @param title The page's title.
+#'
+#' @return `velocityDirection()`: a list with `supported`, the z-score
+#'   `statistic` and its `threshold`, and with a lineage or a root the table
+#'   `guides`. `rankVelocityGenes()`: a data frame. `velocityReport()`: `file`,
+#'   invisibly.
+#' @examples
+#' sce <- kappaVelo(simulateVelocity("line", n.cells = 400, n.genes = 150))
+#' velocityDirection(sce)
+#' rankVelocityGenes(sce, "clusters", n.genes = 2)
+#' velocityReport(sce, tempfile(fileext = ".html"), colour_by = "clusters")
+#' @export
+velocityDirection <- function(x) {
+    x <- .asExperiment(x)
+    if (!.hasResult(x)) {
+        .refuse("There is no verdict. Run kappaVelo() or ecoVelo() first.")
+    }
+    metadata(.result(x))$kappavelo$direction
+}
+
+#' @rdname velocityDirection
+#' @export
+rankVelocityGenes <- function(x, clusters, n.genes = NULL) {
+    input <- list(x = .velocityParts(.asExperiment(x), graphs = FALSE))
+    .unpack(.python("rank_genes", input, groupby = clusters, n_genes = n.genes))
+}
+
+#' @rdname velocityDirection
+#' @export
+velocityReport <- function(x, file, colour_by = NULL, dimred = NULL, # nolint
+                           title = NULL) {
+    x <- .asExperiment(x)
+    .python("report", list(x = .velocityParts(x)),
+        path = path.expand(file), color = colour_by,
+        dimred = .dimredName(x, dimred), title = title
+    )
+    invisible(file)
+}

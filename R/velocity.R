@@ -1,0 +1,186 @@
+.countAssays <- function(x, assay.spliced, assay.unspliced) {
+    assays <- .assayMap(x)
+    .checkName(assay.spliced, assays, "assay")
+    .checkName(assay.unspliced, assays, "assay")
+    chosen <- c(spliced = assay.spliced, unspliced = assay.unspliced)
+    usual <- if (length(chosen)) c("spliced", "unspliced") else .countNames
+    assays <- assays[intersect(usual, names(assays))]
+    assays[names(chosen)] <- chosen
+    if (length(assays) < 2) {
+        .refuse(
+            "There are no assays 'spliced' and 'unspliced' (found: ",
+            .quoted(assayNames(x)), "). Name them with assay.spliced and ",
+            "assay.unspliced, or add them with attachVelocityCounts()."
+        )
+    }
+    assays
+}
+
+.mask <- function(chosen, names, size, what) {
+    if (is.factor(chosen)) chosen <- as.character(chosen)
+    known <- if (is.character(chosen)) names else c(-seq_len(size), 0:size)
+    wrongMask <- is.logical(chosen) && length(chosen) != size
+    if (wrongMask || !all(chosen %in% known)) {
+        .refuse(
+            "`", what, "` must hold names, positions or a logical vector of ",
+            "length ", size, ", and these are none: ",
+            .quoted(utils::head(setdiff(chosen, known))), "."
+        )
+    }
+    if (is.character(chosen)) return(names %in% chosen)
+    seq_len(size) %in% seq_len(size)[chosen]
+}
+
+# Arrows of an earlier run would be taken for this one's.
+.withoutResult <- function(x) {
+    if (!.hasResult(x)) {
+        if (.resultName %in% altExpNames(x)) {
+            .refuse("The altExp 'velocity' is not kappaVelo's. Rename it.")
+        }
+        return(x)
+    }
+    known <- reducedDimNames(x)
+    reducedDims(x) <- reducedDims(x)[!known %in% paste0("velocity_", known)]
+    x$velocity_pace <- NULL
+    x
+}
+
+.estimate <- function(x, method, assay.spliced, assay.unspliced, subset.row,
+                      use.dimred, clusters, batch, root = NULL, ...) {
+    sce <- .withoutResult(.asExperiment(x))
+    for (column in list(clusters, batch)) {
+        .checkName(column, names(colData(sce)), "colData column")
+    }
+    use.dimred <- .dimredName(sce, use.dimred)
+    dimreds <- as.list(reducedDims(sce, withDimnames = FALSE))
+    drawable <- vapply(dimreds, ncol, 0L) %in% 2:3
+    excluded <- if (!is.null(subset.row)) {
+        !.mask(subset.row, rownames(sce), nrow(sce), "subset.row")
+    }
+    isCluster <- length(root) == 1 && !is.numeric(root) && !is.null(clusters)
+    if (!is.null(root) && !(isCluster && !root %in% colnames(sce))) {
+        root <- .mask(root, colnames(sce), ncol(sce), "root")
+    }
+    genes <- if (is.null(rownames(sce))) seq_len(nrow(sce)) else rownames(sce)
+    input <- .packParts(sce, .countAssays(sce, assay.spliced, assay.unspliced),
+        obs = list2DF(as.list(colData(sce))[unique(c(clusters, batch))]),
+        var = S4Vectors::DataFrame(.row = seq_along(genes), row.names = genes),
+        dimreds = dimreds[drawable | names(dimreds) %in% use.dimred],
+        graphs = list(), uns = list()
+    )
+    parts <- .python("estimate", list(x = input),
+        method = method, use_rep = use.dimred, cluster_key = clusters,
+        batch_key = batch, exclude_genes = excluded, root = root, ...
+    )
+    own <- rowData(sce)[parts$var$items$.row$values, , drop = FALSE]
+    parts$var$items$.row <- NULL
+    own <- own[setdiff(names(own), names(parts$var$items))]
+    .handBack(x, .storeResult(sce, parts, own))
+}
+
+#' Estimate RNA velocity
+#'
+#' `kappaVelo()` fits one flow that all genes share, and gives each gene its
+#' rates. `ecoVelo()` points each cell at the cells whose spliced counts look
+#' like its unspliced ones. Both judge whether the counts show a direction at
+#' all, and say so in a message if they do not.
+#'
+#' An argument left at `NULL` takes a default that suits the size of the data.
+#'
+#' @param x Raw counts: a SingleCellExperiment, a SummarizedExperiment, a Seurat
+#'   object, or a named list of genes x cells matrices. Matrices may be dense,
+#'   sparse or delayed.
+#' @param ... Passed to the method.
+#' @param assay.spliced,assay.unspliced The assays with the counts. By default
+#'   `spliced` (or `mature`, or `counts`) plus any `ambiguous`, and `unspliced`
+#'   (or `nascent`).
+#' @param preset `"default"`, or `"paper"` for the method as published.
+#' @param clusters The `colData` column that holds the clusters.
+#' @param lineage Known pairs of parent and child clusters: a list of pairs, or
+#'   a table of two columns. They guide the fit, and a message says where the
+#'   counts contradict them.
+#' @param root The cluster or the cells that the process starts from.
+#' @param batch A `colData` column. Each batch gets its own neighbours and fit.
+#' @param use.dimred The `reducedDim` to find neighbours in, such as an
+#'   integrated embedding.
+#' @param subset.row The genes that may be used.
+#' @param n.top.genes How many variable genes to take.
+#' @param min.counts What a gene needs in each assay: as its total or, with
+#'   `preset = "paper"`, as its largest count.
+#' @param n.pcs,k The number of principal components and of neighbours.
+#' @param smooth Average over neighbours: counts in `kappaVelo()`, arrows in
+#'   `ecoVelo()`.
+#' @param min.likelihood With `preset = "paper"`, the fit that a gene needs.
+#' @param n.candidates,n.partners Among how many nearest cells mutual neighbours
+#'   are sought, and how many of them an arrow averages.
+#' @param num.threads By default, all cores. The result does not depend on it.
+#'
+#' @return `x` with all that it had; a SummarizedExperiment or a list becomes a
+#'   SingleCellExperiment. It gains:
+#'
+#'   * `altExp(x, "velocity")`: the velocity genes, with assays `spliced`,
+#'     `unspliced`, `Ms`, `Mu` and `velocity`, and their rates in `rowData`.
+#'   * `colData`: `velocity_length`, `velocity_confidence`,
+#'     `velocity_pseudotime` and a few more.
+#'   * `reducedDim(x, "velocity_<name>")`: arrows on each 2-D or 3-D embedding.
+#'     Without one, `x` also gains a layout named `force`.
+#'   * `colPair(x, "velocity_transitions")`: transition probabilities.
+#'
+#'   A Seurat object gains the columns and reductions, and keeps the rest in
+#'   `Misc(x, "velocity")`.
+#' @examples
+#' sce <- simulateVelocity("tree", n.cells = 400, n.genes = 150)
+#' sce <- kappaVelo(sce, clusters = "clusters")
+#' velocityDirection(sce)$supported
+#' altExp(sce, "velocity")
+#'
+#' summary(ecoVelo(sce)$velocity_confidence)
+#' @aliases kappaVelo,ANY-method kappaVelo,list-method
+#'   kappaVelo,SummarizedExperiment-method
+#' @exportMethod kappaVelo
+#' @export
+setGeneric("kappaVelo", function(x, ...) standardGeneric("kappaVelo"))
+
+.kappaVelo <- function(x, assay.spliced = NULL, assay.unspliced = NULL,
+                       preset = NULL, clusters = NULL, lineage = NULL,
+                       root = NULL, batch = NULL, use.dimred = NULL,
+                       subset.row = NULL, n.top.genes = NULL, min.counts = NULL,
+                       n.pcs = NULL, k = NULL, smooth = NULL,
+                       min.likelihood = NULL, num.threads = NULL) {
+    .estimate(x, "kappa_velo",
+        assay.spliced, assay.unspliced, subset.row, use.dimred, clusters, batch,
+        root = root, lineage = .lineagePairs(lineage), preset = preset,
+        n_top_genes = n.top.genes, min_counts = min.counts, n_pcs = n.pcs,
+        n_neighbors = k, smooth = smooth, min_likelihood = min.likelihood,
+        n_threads = num.threads
+    )
+}
+
+#' @rdname kappaVelo
+setMethod("kappaVelo", "SingleCellExperiment", .kappaVelo)
+.setMethods("kappaVelo", .kappaVelo)
+
+#' @rdname kappaVelo
+#' @aliases ecoVelo,ANY-method ecoVelo,list-method
+#'   ecoVelo,SummarizedExperiment-method
+#' @exportMethod ecoVelo
+#' @export
+setGeneric("ecoVelo", function(x, ...) standardGeneric("ecoVelo"))
+
+.ecoVelo <- function(x, assay.spliced = NULL, assay.unspliced = NULL,
+                     preset = NULL, clusters = NULL, batch = NULL,
+                     use.dimred = NULL, subset.row = NULL, n.top.genes = NULL,
+                     min.counts = NULL, n.pcs = NULL, k = NULL,
+                     n.candidates = NULL, n.partners = NULL, smooth = NULL,
+                     num.threads = NULL) {
+    .estimate(x, "eco_velo",
+        assay.spliced, assay.unspliced, subset.row, use.dimred, clusters, batch,
+        n_candidates = n.candidates, n_partners = n.partners, preset = preset,
+        n_top_genes = n.top.genes, min_counts = min.counts, n_pcs = n.pcs,
+        n_neighbors = k, smooth = smooth, n_threads = num.threads
+    )
+}
+
+#' @rdname kappaVelo
+setMethod("ecoVelo", "SingleCellExperiment", .ecoVelo)
+.setMethods("ecoVelo", .ecoVelo)
