@@ -85,9 +85,11 @@ def take_cells(layer: Any, cells: Array, transform: Callable[..., Any] = dense, 
     """Some rows of a layer in the order given, as a dense array, after `transform(rows, *their values)`."""
     if not is_lazy(layer) and (sparse.issparse(layer) or isinstance(layer, np.ndarray)):
         layer = layer.tocsr() if sparse.issparse(layer) else layer
-        return per_cell(
-            lambda some: dense(transform(layer[some], *(values[some] for values in per_cell_arrays))), cells
-        )
+
+        def rows(some: Array) -> Array:
+            return dense(transform(layer[some], *(values[some] for values in per_cell_arrays)))
+
+        return np.asarray(new_layer(rows, cells, n_genes=rows(cells[:1]).shape[1]))
     wanted = np.zeros(layer.shape[0], bool)
     wanted[cells] = True
 

@@ -19,7 +19,7 @@ from .io._parts import DIMRED_NAMES
 from .pp._genes import kept_genes
 from .presets import settings
 from .progress import log
-from .tl._direction import Knowledge, judge_velocities
+from .tl._direction import Knowledge, judge_velocities, oriented_batches
 from .tl._eco import write_displacement
 from .tl._embed import force_embedding
 from .tl._flow import write_flow
@@ -38,7 +38,7 @@ def _start(data: Any, method: str, preset: str, **columns: str | None) -> AnnDat
     layers = {name: layer.tocsr() if sparse.issparse(layer) else layer for name, layer in named_counts(adata).items()}
     vel = AnnData(
         obs=adata.obs.drop(columns=list(slots.OWN_CELL_COLUMNS), errors="ignore"),
-        var=adata.var.drop(columns=list(slots.RATE_COLUMNS), errors="ignore"),
+        var=adata.var.drop(columns=[*slots.RATE_COLUMNS, slots.FLOW_SUPPORT], errors="ignore"),
         layers=layers,
         shape=adata.shape,
     )
@@ -201,7 +201,7 @@ def kappa_velo(
         cells = Cells(vel)
         if preset == "paper":
             _fit_as_published(cells, knowledge, cluster_key, min_likelihood)
-            judge_velocities(cells, knowledge)
+            judge_velocities(cells, oriented_batches(cells, knowledge))
         else:
             write_flow(cells, knowledge)
         _finish(cells, cluster_key)
@@ -230,7 +230,7 @@ def eco_velo(
     Parameters
     ----------
     preset
-        `"default"` compares smoothed counts, scaled gene by gene, and gives every cell an arrow.
+        `"default"` compares smoothed counts, scaled gene by gene, leans on the shared flow, and gives every cell an arrow.
         `"paper"` compares raw log counts, and gives none to a cell without a mutual neighbour.
     n_candidates
         Two cells are mutual neighbours if each is among the other's so many nearest: 50, or fewer in small data.
@@ -254,6 +254,5 @@ def eco_velo(
         pp.smooth(vel, average=preset != "paper")
         cells = Cells(vel)
         write_displacement(cells, preset, n_candidates, n_partners, smooth)
-        judge_velocities(cells, Knowledge())
         _finish(cells, cluster_key)
     return vel

@@ -22,6 +22,7 @@ OWN_CELL_COLUMNS = (SIZE_FACTOR, UNSPLICED_SHARE, LENGTH, CONFIDENCE, PSEUDOTIME
 ALPHA, BETA, GAMMA, KAPPA = "alpha", "beta", "gamma", "kappa"
 U_SCALE, U_SWITCH, U_BASE, S_BASE = "u_scale", "u_switch", "u_base", "s_base"
 LIKELIHOOD, VELOCITY_GENES, LEFT_OUT_BECAUSE = "likelihood", "velocity_genes", "left_out_because"
+FLOW_SUPPORT = "flow_support"
 RESIDUAL_VARIANCE, VARIABLE = "residual_variance", "velocity_variable"
 RATE_COLUMNS = (ALPHA, BETA, GAMMA, KAPPA, U_SCALE, U_SWITCH, U_BASE, S_BASE, LIKELIHOOD)
 

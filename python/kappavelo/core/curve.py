@@ -11,11 +11,10 @@ from .jit import kernel
 from .types import Array
 
 SEGMENTS = 20
-GRID = 24
 INDUCTION, REPRESSION = 0, 1
 BY_SLOPE = -1
-_LOWER = np.log(np.array([1e-2, 1e-3, 0.02, 0.02]))
-_UPPER = np.log(np.array([1e3, 1e3, 50.0, 12.0]))
+_LOWER = np.log(np.array([1e-2, 1e-3, 1e-3, 0.02]))
+_UPPER = np.log(np.array([1e3, 1e3, 1e3, 12.0]))
 _MAX_STEPS = 30
 _TOLERANCE = 1e-3
 
@@ -49,38 +48,44 @@ def project(
     (2 × points) run from the curve to the point. A phase of `BY_SLOPE` follows the paper's rule.
     """
     slope, n_segments = np.exp(parameters[1]), vertices.shape[1] - 1
-    rising = np.empty(len(u), np.bool_)
-    best = np.full(len(u), np.inf)
-    for i in range(len(u)):
-        rising[i] = u[i] > slope * s[i] if phase[i] == BY_SLOPE else phase[i] == INDUCTION
-    off_u, off_s = offsets[0], offsets[1]
+    members = np.empty(len(u), np.int32)
+    # One phase's points side by side in single precision, so that the loop over them vectorises.
+    own_u, own_s, best, place = np.empty(len(u), np.float32), np.empty(len(u), np.float32), np.empty(len(u), np.float32), np.empty(len(u), np.float32)
+    zero, almost_one = np.float32(0), np.float32(1 - 1e-5)
     for side in range(2):
+        n = 0
+        for i in range(len(u)):
+            members[n], own_u[n], own_s[n], best[n], place[n] = i, u[i], s[i], np.inf, 0
+            n += (u[i] <= slope * s[i] if phase[i] == BY_SLOPE else phase[i] == REPRESSION) == side
         for segment in range(n_segments):
-            u0, s0 = vertices[side, segment, 0], vertices[side, segment, 1]
-            du, ds = vertices[side, segment + 1, 0] - u0, vertices[side, segment + 1, 1] - s0
-            inverse, start = 1 / (du * du + ds * ds + 1e-30), side * n_segments + segment
-            for i in range(len(u)):
-                along = min(max(((u[i] - u0) * du + (s[i] - s0) * ds) * inverse, 0.0), 1 - 1e-9)
-                eu, es = u[i] - u0 - along * du, s[i] - s0 - along * ds
-                squared = eu * eu + es * es
-                closer = (squared < best[i]) & (rising[i] == (side == INDUCTION))
-                best[i] = squared if closer else best[i]
-                position[i] = start + along if closer else position[i]
-                off_u[i] = eu if closer else off_u[i]
-                off_s[i] = es if closer else off_s[i]
+            u0, s0 = np.float32(vertices[side, segment, 0]), np.float32(vertices[side, segment, 1])
+            du, ds = np.float32(vertices[side, segment + 1, 0] - u0), np.float32(vertices[side, segment + 1, 1] - s0)
+            inverse, start = np.float32(1 / (du * du + ds * ds + 1e-30)), np.float32(segment)
+            for j in range(n):
+                along = min(max(((own_u[j] - u0) * du + (own_s[j] - s0) * ds) * inverse, zero), almost_one)
+                off_u, off_s = own_u[j] - u0 - along * du, own_s[j] - s0 - along * ds
+                squared, so_far = off_u * off_u + off_s * off_s, best[j]
+                place[j] = start + along if squared < so_far else place[j]
+                best[j] = min(squared, so_far)
+        for j in range(n):
+            i, nearest = members[j], int(place[j])
+            first, second, share = vertices[side, nearest], vertices[side, nearest + 1], place[j] - nearest
+            position[i] = side * n_segments + place[j]
+            offsets[0, i] = u[i] - first[0] - share * (second[0] - first[0])
+            offsets[1, i] = s[i] - first[1] - share * (second[1] - first[1])
 
 
 @kernel
-def bin_cells(u: Array, s: Array, phase: Array) -> tuple[Array, Array, Array, Array]:
+def bin_cells(u: Array, s: Array, phase: Array, grid: int) -> tuple[Array, Array, Array, Array]:
     """Centroids of the cells on a grid, by phase, so that an EM step does not grow with cells."""
     u_low, u_high, s_low, s_high = np.inf, -np.inf, np.inf, -np.inf
     for i in range(len(u)):
         u_low, u_high, s_low, s_high = min(u_low, u[i]), max(u_high, u[i]), min(s_low, s[i]), max(s_high, s[i])
-    u_step, s_step = GRID / (u_high - u_low + 1e-9), GRID / (s_high - s_low + 1e-9)
-    sums = np.zeros((3 * GRID * GRID, 3))
+    u_step, s_step = grid / (u_high - u_low + 1e-9), grid / (s_high - s_low + 1e-9)
+    sums = np.zeros((3 * grid * grid, 3))
     for i in range(len(u)):
-        row, column = min(int((u[i] - u_low) * u_step), GRID - 1), min(int((s[i] - s_low) * s_step), GRID - 1)
-        slot = ((phase[i] + 1) * GRID + row) * GRID + column
+        row, column = min(int((u[i] - u_low) * u_step), grid - 1), min(int((s[i] - s_low) * s_step), grid - 1)
+        slot = ((phase[i] + 1) * grid + row) * grid + column
         sums[slot, 0] += 1
         sums[slot, 1] += u[i]
         sums[slot, 2] += s[i]
@@ -93,7 +98,7 @@ def bin_cells(u: Array, s: Array, phase: Array) -> tuple[Array, Array, Array, Ar
     n = 0
     for slot in range(len(sums)):
         if sums[slot, 0] > 0:
-            weight[n], bin_phase[n] = sums[slot, 0] / len(u), slot // (GRID * GRID) - 1
+            weight[n], bin_phase[n] = sums[slot, 0] / len(u), slot // (grid * grid) - 1
             bin_u[n], bin_s[n] = sums[slot, 1] / sums[slot, 0], sums[slot, 2] / sums[slot, 0]
             n += 1
     return bin_u[:n], bin_s[:n], bin_phase[:n], weight[:n]
@@ -101,7 +106,7 @@ def bin_cells(u: Array, s: Array, phase: Array) -> tuple[Array, Array, Array, Ar
 
 @kernel
 def _normal_equations(
-    parameters: Array, free: Array, vertices: Array, weight: Array, position: Array, offsets: Array, system: Array
+    parameters: Array, vertices: Array, weight: Array, position: Array, offsets: Array, system: Array
 ) -> None:
     """Gauss-Newton terms for the points' distances, with their places on the curve held."""
     nudged, trial, row = np.empty((4, 2, SEGMENTS + 1, 2)), np.empty(4), np.empty(5)
@@ -120,7 +125,7 @@ def _normal_equations(
                 first = nudged[which, side, segment, axis] - vertices[side, segment, axis]
                 second = nudged[which, side, segment + 1, axis] - vertices[side, segment + 1, axis]
                 motion += (first + along * (second - first)) * offsets[axis, i]
-            row[which] = free[which] * motion / (1e-4 * row[4])
+            row[which] = motion / (1e-4 * row[4])
         for a in range(4):
             for b in range(5):
                 system[a, b] += weight[i] * row[a] * row[b]
@@ -142,7 +147,7 @@ def _damped_step(system: Array, damping: float, parameters: Array, trial: Array)
 
 
 @kernel
-def refine(u: Array, s: Array, phase: Array, weight: Array, parameters: Array, free: Array) -> float:
+def refine(u: Array, s: Array, phase: Array, weight: Array, parameters: Array, gamma_range: tuple[float, float]) -> float:
     """EM on `parameters`, in place: project the points, then take a Levenberg-Marquardt step."""
     vertices, system, trial = np.empty((2, SEGMENTS + 1, 2)), np.empty((4, 5)), parameters.copy()
     position, offsets = np.zeros(len(u)), np.zeros((2, len(u)))
@@ -162,7 +167,7 @@ def refine(u: Array, s: Array, phase: Array, weight: Array, parameters: Array, f
                 parameters[a] = trial[a]
             if settled:
                 break
-            _normal_equations(parameters, free, vertices, weight, position, offsets, system)
+            _normal_equations(parameters, vertices, weight, position, offsets, system)
         else:
             damping *= 6
             if damping > 10:
@@ -170,4 +175,5 @@ def refine(u: Array, s: Array, phase: Array, weight: Array, parameters: Array, f
         _damped_step(system, damping, parameters, trial)
         # Nothing pins down a switch beyond the last cell.
         trial[0] = min(trial[0], np.log(highest))
+        trial[2] = min(max(trial[2], np.log(gamma_range[0])), np.log(gamma_range[1]))
     return loss

@@ -6,15 +6,12 @@ from typing import Any
 import numpy as np
 
 from .counts import as_counts, reciprocal
-from .hodge import unit
+from .hodge import lengths, unit
 from .neighbors import Neighbors, nearest
-from .pca import Components, fit_pca
+from .pca import Components
 from .threads import in_threads, spans
 from .types import Array, Sparse
-from .witnesses import N_COMPONENTS, Layer, weigh_genes
-
-# Matching each gene's mean and spread absorbs much of its lag, so the step to the future is lengthened.
-_REACH = 2
+from .witnesses import Share, Witnesses
 
 
 def as_published(counts: Any) -> Array:
@@ -28,17 +25,22 @@ class CommonSpace:
 
     spliced: Components
     unspliced: Components
+    share: Share
 
     @classmethod
-    def of(cls, ms: Array, mu: Array, noise: float) -> "CommonSpace":
-        s, u = in_threads(Layer.of, [ms, mu])
-        projection = fit_pca(s.values, N_COMPONENTS, weight=np.sqrt(weigh_genes(s, u, noise))).loadings
-        return cls(*(Components(projection * reciprocal(x.spread)[:, None], x.mean @ projection) for x in (s, u)))
+    def of(cls, seen: Witnesses) -> "CommonSpace":
+        spliced, unspliced = (Components(seen.projection * reciprocal(x.spread)[:, None], x.mean @ seen.projection) for x in (seen.s, seen.u))
+        return cls(spliced, unspliced, seen.share)
 
-    def place(self, ms: Array, mu: Array) -> Array:
-        """Cells × (current, future) × components."""
+    def place(self, ms: Array, mu: Array, direction: Array) -> Array:
+        """Cells × (current, future) × components.
+
+        Matching each gene's mean and spread turns the steps round at the ends of a lineage, so as
+        long a step along the shared flow's `direction` is added.
+        """
         current = self.spliced.place(ms)
-        return np.stack([current, current + _REACH * (self.unspliced.place(mu) - current)], axis=1)
+        step = self.unspliced.place(mu / self.share.of(ms, mu)[:, None]) - current
+        return np.stack([current, current + step + lengths(step)[:, None] * direction], axis=1)
 
 
 def partners(current: Array, future: Array, k: int, n_partners: int, *, fill: bool) -> Sparse:

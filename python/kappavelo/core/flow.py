@@ -11,10 +11,11 @@ from .threads import in_threads, spans
 from .types import Array
 from .witnesses import Share, Witnesses
 
-_ROUNDS = 8
+_ROUNDS = 12
+_THROUGH_ORIGIN = 0.07  # from 0 (a free intercept) to 1 (none, as in the splicing equation)
 _SLOWEST = 0.15  # of the mean speed: a slope that is off would otherwise stall the ends
 _OWN_SIGNAL = 0.1  # how much of a gene's velocity the flow is expected to miss
-_CURVE_CELLS = 1000
+CURVE_CELLS = 1000
 _MIN_SLOPE = 0.05
 
 
@@ -23,7 +24,7 @@ class Flow:
     """`field @ s_loadings` is ds/dt, and u = slope · s + intercept + lag · ds/dt, in units of spread.
 
     The unit of time makes a typical lag 1. `own_weight` is how much of a gene's excess over the
-    fit is kept as velocity.
+    fit is kept as velocity; `support` is the partial correlation of its u with ds/dt, given s.
     """
 
     field: Array
@@ -31,23 +32,30 @@ class Flow:
     intercept: Array
     lag: Array
     own_weight: Array
+    support: Array
 
 
 def _fit_genes(seen: Witnesses, field: Array) -> Flow:
     """Regress each gene's u on its s and on its derivative along the field."""
     loadings, centred = seen.s_loadings, field - field.mean(axis=0)
     with_place = centred.T @ seen.coordinates / len(field)
-    with_s, with_u = (((with_place @ layer) * loadings).sum(axis=0) for layer in (loadings, seen.u_loadings))
-    variance = ((centred.T @ centred / len(field) @ loadings) * loadings).sum(axis=0)
-    covariance, free_variance = with_u - seen.correlation * with_s, np.maximum(variance - with_s**2, 1e-12)
-    common_lag = max(abs(seen.weight @ covariance) / (seen.weight @ free_variance), 1e-6)
-    own_lag = np.clip(covariance / free_variance, 0, 10 * common_lag)
+    # A penalty on the intercept adds products of the means to the covariances.
+    s_mean, u_mean, d_mean = (np.sqrt(_THROUGH_ORIGIN) * mean for mean in (seen.s.mean, seen.u.mean, field.mean(axis=0) @ loadings))
+    ss, su = 1 + s_mean**2, seen.correlation + s_mean * u_mean
+    ds = ((with_place @ loadings) * loadings).sum(axis=0) + d_mean * s_mean
+    du = ((with_place @ seen.u_loadings) * loadings).sum(axis=0) + d_mean * u_mean
+    dd = ((centred.T @ centred / len(field) @ loadings) * loadings).sum(axis=0) + d_mean**2
+    # What is left of each, once s has explained its part.
+    covariance, d_left = du - su * ds / ss, np.maximum(dd - ds**2 / ss, 1e-12)
+    u_left = np.maximum(1 + u_mean**2 - su**2 / ss, 1e-3)
+    common_lag = max(abs(seen.weight @ covariance) / (seen.weight @ d_left), 1e-6)
+    own_lag = np.clip(covariance / d_left, 0, 10 * common_lag)
     lag = own_lag + (common_lag - own_lag) * np.maximum((1 - seen.weight) / 2, 0.05)
-    slope = seen.correlation - lag * with_s
-    intercept = seen.u.mean - slope * seen.s.mean - lag * (field.mean(axis=0) @ loadings)
-    unexplained = np.maximum(1 - seen.correlation**2 - 2 * lag * covariance + lag**2 * free_variance, 1e-3)
-    signal = _OWN_SIGNAL * lag**2 * variance
-    return Flow(field * common_lag, slope, intercept, lag / common_lag, signal / (signal + unexplained))
+    slope = (su - lag * ds) / ss
+    intercept = (1 - _THROUGH_ORIGIN) * (seen.u.mean - slope * seen.s.mean - lag * (field.mean(axis=0) @ loadings))
+    signal, unexplained = _OWN_SIGNAL * lag**2 * dd, np.maximum(u_left - 2 * lag * covariance + lag**2 * d_left, 1e-3)
+    support = np.clip(covariance / np.sqrt(d_left * u_left), -1, 1)
+    return Flow(field * common_lag, slope, intercept, lag / common_lag, signal / (signal + unexplained), support)
 
 
 def fit_speeds(seen: Witnesses, direction: Array) -> Flow:
@@ -104,24 +112,20 @@ class FlowRates:
     s_base: Array
 
 
-def fit_rates(seen: Witnesses, flow: Flow) -> FlowRates:
-    """The flow gives each cell's phase and each gene's γ and γ/m; the portrait gives the rest."""
-    slope = np.maximum(flow.slope, _MIN_SLOPE)
-    field, cells = flow.field[:_CURVE_CELLS], slice(_CURVE_CELLS)
+def fit_rates(seen: Witnesses, flow: Flow, ms: Array, mu: Array) -> FlowRates:
+    """The flow gives each gene's γ and each cell's phase; the portrait gives the rest.
+
+    `ms` and `mu` are the first cells of those that `seen` was made from.
+    """
+    slope, field = np.maximum(flow.slope, _MIN_SLOPE), flow.field[: len(ms)]
+    u_unit, s_unit = (np.maximum(layer.spread, 1e-12) for layer in (seen.u, seen.s))
 
     def fit(genes: slice) -> tuple[Array, ...]:
-        u, s = (
-            (layer.values[cells, genes] + layer.mean[genes]).T.astype(np.float64, "C") for layer in (seen.u, seen.s)
-        )
-        s_base = percentile(s, 0.02)
-        u_base = np.clip(slope[genes] * s_base + flow.intercept[genes], 0, percentile(u, 0.5))
-        rising = seen.s_loadings[:, genes].T @ field.T > 0
-        return *fit_guided_curves(u - u_base[:, None], s - s_base[:, None], rising, slope[genes]), u_base, s_base
+        u, s = ((layer[:, genes] / unit[genes]).T.astype(np.float64, "C") for layer, unit in ((mu, u_unit), (ms, s_unit)))
+        u_base, s_base = percentile(u, 0.02), percentile(s, 0.02)
+        change = seen.s_loadings[:, genes].T @ field.T
+        return *fit_guided_curves(u - u_base[:, None], s - s_base[:, None], change, slope[genes]), u_base, s_base
 
-    parameters, likelihood, u_base, s_base = map(
-        np.concatenate, zip(*in_threads(fit, spans(len(slope), 64)), strict=True)
-    )
-    curves = Curves.from_parameters(parameters, *(np.maximum(layer.spread, 1e-12) for layer in (seen.u, seen.s)))
-    return FlowRates(
-        curves, slope / flow.lag / curves.gamma, likelihood, u_base * seen.u.spread, s_base * seen.s.spread
-    )
+    parameters, likelihood, u_base, s_base = map(np.concatenate, zip(*in_threads(fit, spans(len(slope), 64)), strict=True))
+    curves = Curves.from_parameters(parameters, u_unit, s_unit)
+    return FlowRates(curves, slope / flow.lag / curves.gamma, likelihood, u_base * u_unit, s_base * s_unit)

@@ -11,7 +11,7 @@ from .types import Array
 
 Source: TypeAlias = Literal["unspliced", "spliced"]
 
-_GROUPS = 8
+_GROUPS = 6
 _PILE_UP = 3
 _REPRESSION_SHARE = 0.4
 
@@ -25,11 +25,12 @@ class KappaLine:
 
     @property
     def kappa(self) -> float:
-        if len(self.elapsed) < 2:
+        """The median slope of pairs of groups, weighted by how far apart they are."""
+        rise, run = np.abs(self.progress[:, None] - self.progress), np.abs(self.elapsed[:, None] - self.elapsed)
+        apart = (rise > 0) & (run > 0)
+        if not apart.any():
             return np.nan
-        centred = self.elapsed - self.elapsed.sum() / len(self.elapsed)
-        slope = abs(centred @ self.progress) / max(centred @ centred, 1e-300)
-        return float(slope) if 0 < slope < np.inf else np.nan
+        return float(np.quantile(rise[apart] / run[apart], 0.5, weights=rise[apart], method="inverted_cdf"))
 
 
 def _without_pile_ups(cells: Array, progress: Array) -> Array:
@@ -73,10 +74,11 @@ def kappa_line(portrait: Portrait, source: Source, time: Array | None) -> KappaL
     if len(cells) < MIN_CELLS:
         return KappaLine(np.empty(0), np.empty(0))
     target = plateau if phase == INDUCTION else 0.0
-    remaining, rate = target - portrait.u[cells], 1.0
+    remaining, rate = target - (portrait.u[cells] - portrait.offsets[0, cells]), 1.0
     if source == "spliced":
         # This combination decays as exp(-γt). It is multiplied by γ - 1, to stay finite at γ = β.
-        remaining, rate = (gamma - 1) * (portrait.s[cells] - target / slope) + gamma / slope * remaining, gamma
+        remaining = (gamma - 1) * (portrait.s[cells] - target / slope) + gamma / slope * (target - portrait.u[cells])
+        rate = gamma
     # Averaging before the logarithm keeps noise from reaching zero.
     group = np.arange(len(cells)) * min(_GROUPS, len(cells) // 3) // len(cells)
     size = np.bincount(group)

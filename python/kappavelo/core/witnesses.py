@@ -73,18 +73,12 @@ class Witnesses:
     graph: Graph
 
 
-def weigh_genes(s: Layer, u: Layer, noise: float) -> Array:
-    """A gene counts as far as its layers vary beyond sampling noise, and together.
-
-    `noise` is the sampling variance of a smoothed value, per unit of that value.
-    """
-    s_signal, u_signal = (np.clip(1 - layer.sampling_variance(noise), 0.01, 1) for layer in (s, u))
-    return np.asarray(s_signal * u_signal * np.maximum(column_products(s.values, u.values), 0) + 1e-6)
-
-
 def gather_witnesses(ms: Array, mu: Array, neighbors: Neighbors, noise: float) -> Witnesses:
+    """`noise` is the sampling variance of a smoothed value, per unit of that value."""
     s, u = in_threads(Layer.of, [ms, mu])
-    weight = weigh_genes(s, u, noise)
+    # A gene counts as far as its layers vary beyond sampling noise, and together.
+    s_signal, u_signal = (np.clip(1 - layer.sampling_variance(noise), 0.01, 1) for layer in (s, u))
+    weight = s_signal * u_signal * np.maximum(column_products(s.values, u.values), 0) + 1e-6
     share = Share(weight * reciprocal(u.spread), weight * u.mean * reciprocal(s.mean * s.spread))
     u = Layer.of(mu / share.of(ms, mu)[:, None])
     projection = fit_pca(s.values, N_COMPONENTS, weight=np.sqrt(weight)).loadings

@@ -73,11 +73,11 @@ def gene(adata: AnnData, gene: str, basis: str | None = None, *, color: str | No
 def rates(adata: AnnData, *, n_labels: int = 4, ax: Axes | None = None) -> Axes:
     """Splicing against degradation rates, with the fastest and slowest of the well-fitted genes named."""
     read_curves(adata)
-    table = adata.var[[slots.BETA, slots.GAMMA, slots.LIKELIHOOD]].dropna()
+    table = adata.var[[slots.BETA, slots.GAMMA]].dropna()
     panel: Axes = axes(ax, (5.2, 4.2))
     points = table[[slots.BETA, slots.GAMMA]].to_numpy()
     panel.scatter(*points.T, s=9, color=FAINT, linewidths=0, rasterized=True)
-    good = np.flatnonzero(table[slots.LIKELIHOOD] >= table[slots.LIKELIHOOD].quantile(0.75))
+    good = np.flatnonzero(table.index.isin(top_genes(adata, max(len(table) // 10, 2 * n_labels))))
     ranked = good[np.argsort(points[good].prod(axis=1))]
     slow, fast = ranked[: min(n_labels, len(ranked) // 2)], ranked[::-1][: min(n_labels, len(ranked) // 2)]
     for genes, name, color in ((fast, "fast", FALLING), (slow, "slow", RISING)):

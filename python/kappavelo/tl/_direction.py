@@ -1,6 +1,6 @@
 """The direction that the counts show, what the user knows of it, and the verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -115,10 +115,10 @@ def write_direction(cells: Cells, findings: list[Finding]) -> None:
     slots.record(cells.adata)["direction"] = direction
 
 
-def judge_velocities(cells: Cells, knowledge: Knowledge) -> None:
+def judge_velocities(cells: Cells, batches: Iterable[tuple[Anchors, Witnesses, Finding]]) -> None:
     """The verdict for velocities that another method made: the counts vouch for them as far as they follow the flow."""
     findings, velocity = [], state_and_velocity(cells.adata)[1]
-    for anchors, seen, finding in oriented_batches(cells, knowledge):
+    for anchors, seen, finding in batches:
         theirs = take_cells(velocity, anchors.anchors, finite) @ (seen.projection * reciprocal(seen.s.spread)[:, None])
         confidence = finding.verdict.confidence * np.maximum((unit(theirs) * finding.direction).sum(axis=1), 0)
         findings.append(Finding(finding.direction, Verdict(finding.verdict.statistic, confidence), finding.agreement))
@@ -131,4 +131,5 @@ def direction(adata: AnnData, *, n_threads: int | None = None) -> None:
     Writes `uns["kappavelo"]["direction"]` and `obs["velocity_confidence"]`.
     """
     with working("Verdict", n_threads):
-        judge_velocities(Cells(adata), Knowledge())
+        cells = Cells(adata)
+        judge_velocities(cells, oriented_batches(cells, Knowledge()))

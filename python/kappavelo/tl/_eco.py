@@ -8,24 +8,23 @@ from scipy import sparse
 
 from .. import checks, slots
 from ..blocks import dense, new_layer, per_cell, take_cells, working
-from ..cells import Cells, count_scale, smoothed_layers
+from ..cells import Anchors, Cells, smoothed_layers
 from ..core import eco
 from ..core.neighbors import Neighbors
-from ..core.pca import SAMPLE_CELLS
 from ..core.types import Array
+from ..core.witnesses import Witnesses
 from ..presets import settings
 from ..progress import step
+from ._direction import Finding, Knowledge, judge_velocities, oriented_batches
 
 
-def _states(cells: Cells, members: Array, preset: str) -> tuple[Array, Array]:
+def _states(adata: AnnData, preset: str, anchors: Anchors, seen: Witnesses, finding: Finding) -> tuple[Array, Array]:
     """Where one batch's cells are, and where their unspliced counts say that they will be."""
     if preset == "paper":
-        current, future = (take_cells(layer, members, eco.as_published) for layer in checks.count_layers(cells.adata))
+        current, future = (take_cells(layer, anchors.cells, eco.as_published) for layer in checks.count_layers(adata))
         return current, future
-    layers, sample = smoothed_layers(cells.adata), members[:SAMPLE_CELLS]
-    noise = float(count_scale(cells.adata)[sample].mean()) / cells.neighbors.index.shape[1]
-    space = eco.CommonSpace.of(*(take_cells(layer, sample) for layer in layers), noise)
-    placed = per_cell(lambda some: space.place(*(dense(layer[some]) for layer in layers)), members)
+    (ms, mu), space = smoothed_layers(adata), eco.CommonSpace.of(seen)
+    placed = per_cell(lambda some, way: space.place(dense(ms[some]), dense(mu[some]), way), anchors.cells, anchors.spread(finding.direction))
     return placed[:, 0], placed[:, 1]
 
 
@@ -36,11 +35,12 @@ def write_displacement(
     checks.check_number("n_partners", n_partners, 1, whole=True)
     adata, published = cells.adata, preset == "paper"
     smooth = not published if smooth is None else smooth
-    links = []
+    links, batches = [], list(oriented_batches(cells, Knowledge()))
     with step("Mutual neighbours"):
-        for members in cells.batches:
+        for anchors, seen, finding in batches:
+            members = anchors.cells
             k = n_candidates or min(50, max(len(members) // 10, n_partners + 1))
-            found = eco.partners(*_states(cells, members, preset), k, n_partners, fill=not published).tocoo()
+            found = eco.partners(*_states(adata, preset, anchors, seen, finding), k, n_partners, fill=not published).tocoo()
             links.append((found.data, members[found.row], members[found.col]))
     weights, sources, targets = map(np.concatenate, zip(*links, strict=True))
     transitions = sparse.csr_matrix((weights, (sources, targets)), (adata.n_obs, adata.n_obs))
@@ -56,6 +56,7 @@ def write_displacement(
         has_arrow,
     )
     slots.note_parameters(adata, n_candidates=n_candidates, n_partners=n_partners, smooth_arrows=smooth)
+    judge_velocities(cells, batches)
 
 
 def _mean_where_defined(members: Array, *, values: Array, defined: Array) -> Array:
@@ -73,7 +74,7 @@ def mutual_neighbors(
 ) -> None:
     """eco-velo on processed data. The arguments are those of `kv.eco_velo`.
 
-    Writes `layers["velocity"]`, `obsp["velocity_transitions"]` and `obs["velocity_defined"]`.
+    Writes `layers["velocity"]`, `obsp["velocity_transitions"]`, `obs["velocity_defined"]` and the verdict.
     """
     settings(preset)
     with working("eco-velo", n_threads):

@@ -7,9 +7,9 @@ import numpy as np
 from anndata import AnnData
 
 from .. import checks, slots
-from ..blocks import dense, new_layer, per_cell, working
+from ..blocks import dense, new_layer, per_cell, take_cells, working
 from ..cells import Cells, count_scale, smoothed_layers
-from ..core.flow import VelocityModel, fit_rates, fit_speeds
+from ..core.flow import CURVE_CELLS, VelocityModel, fit_rates, fit_speeds
 from ..core.pace import PaceModel, shrunken_pace
 from ..core.types import Array
 from ..core.witnesses import N_COMPONENTS
@@ -39,7 +39,9 @@ def write_flow(cells: Cells, knowledge: Knowledge) -> None:
         with step("Fitting rates"):
             flow = fit_speeds(seen, finding.direction)
             if not findings:
-                rates = fit_rates(seen, flow)
+                adata.var[slots.FLOW_SUPPORT] = flow.support
+                sample = anchors.anchors[:CURVE_CELLS]
+                rates = fit_rates(seen, flow, *(take_cells(layer, sample) for layer in smoothed_layers(adata)))
         field[anchors.cells] = anchors.spread(flow.field)
         findings.append(finding)
         pace_readers.append(PaceModel.of(seen, flow, float(scale[anchors.anchors].mean())).readings)

@@ -82,8 +82,9 @@ def rank_genes(adata: AnnData, groupby: str, *, n_genes: int = 50, n_threads: in
 
 
 def top_genes(adata: AnnData, n_genes: int) -> list[str]:
-    """The best fitted of the most variable genes; without a fit, the most variable."""
-    columns = [name for name in (slots.LIKELIHOOD, slots.RESIDUAL_VARIANCE) if name in adata.var]
+    """Genes that both vary much and fit well: by their lag along the shared flow, or else by their likelihood."""
+    fit = slots.FLOW_SUPPORT if slots.FLOW_SUPPORT in adata.var else slots.LIKELIHOOD
+    columns = [name for name in (fit, slots.RESIDUAL_VARIANCE) if name in adata.var]
     if not columns:
-        raise InputError("The genes have no likelihood to rank them by. Name the genes to show.")
+        raise InputError("The genes have no fit to rank them by. Name the genes to show.")
     return list(adata.var[columns].rank().min(axis=1).nlargest(n_genes).index)

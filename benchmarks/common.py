@@ -1,0 +1,67 @@
+"""Where the benchmarks find data and leave output, and how they print."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import anndata
+
+OUTPUT = Path(__file__).parent / "output"
+OUTPUT.mkdir(exist_ok=True)
+
+PROGENITORS = ["Ductal", "Ngn3 low EP", "Ngn3 high EP"]
+FATES = ["Alpha", "Beta", "Delta", "Epsilon"]
+TRANSITIONS = [("Ngn3 low EP", "Ngn3 high EP"), ("Ngn3 high EP", "Pre-endocrine"), *(("Pre-endocrine", fate) for fate in FATES)]
+
+
+def data_folder() -> Path:
+    if "KAPPAVELO_TEST_DATA" not in os.environ:
+        sys.exit("Set KAPPAVELO_TEST_DATA to the folder of real data; docs/benchmarks.md describes it.")
+    return Path(os.environ["KAPPAVELO_TEST_DATA"])
+
+
+def real_path(name: str) -> Path:
+    return data_folder() / "data" / f"{name}.h5ad"
+
+
+def real(name: str) -> anndata.AnnData:
+    return anndata.read_h5ad(real_path(name))
+
+
+def timed(action: Callable[[], Any]) -> tuple[float, Any]:
+    start = perf_counter()
+    result = action()
+    return perf_counter() - start, result
+
+
+def peak_gb() -> float:
+    """Of this process. Linux's own high-water mark, unlike getrusage, is not inherited from the parent."""
+    status = Path("/proc/self/status")
+    if not status.exists():
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+    return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+
+
+def in_new_process(*command: Any, **environment: str) -> dict[str, Any]:
+    """Run a command, and read the JSON on its last line."""
+    done = subprocess.run(list(map(str, command)), env=os.environ | environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def row(*cells: Any) -> None:
+    """One line of a Markdown table."""
+    print("|", " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+
+
+def header(*names: str) -> None:
+    print()
+    row(*names)
+    print("|---" * len(names) + "|")
