@@ -289,6 +289,7 @@
 }
 
 .hasResult <- function(x) {
+    force(x) # S4 dispatch would reword an error in the argument.
     .resultName %in% SingleCellExperiment::altExpNames(x) &&
         !is.null(S4Vectors::metadata(.result(x))$kappavelo)
 }

@@ -9,14 +9,13 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import kappavelo as kv
 import numpy as np
 import scanpy as sc
 from anndata import AnnData, read_h5ad
 from common import OUTPUT, data_folder, header, real, row
 from scipy.stats import spearmanr
 from workflows import OURS, SCVELO_MODELS, workflow
-
-import kappavelo as kv
 
 sys.path.append(str(data_folder()))
 import score_direction
@@ -26,7 +25,11 @@ Scorer = Callable[[AnnData], dict[str, float]]
 
 def cbdir(frame: AnnData, result: AnnData) -> dict[str, float]:
     scores = {kind: list(edges.values()) for kind, edges in score_direction.score(frame, result).items()}
-    return {"score": float(np.mean(scores["velocity"])), "arrows": float(np.mean(scores.get("arrows", np.nan))), "worst": min(map(min, scores.values()))}
+    return {
+        "score": float(np.mean(scores["velocity"])),
+        "arrows": float(np.mean(scores.get("arrows", np.nan))),
+        "worst": min(map(min, scores.values())),
+    }
 
 
 def right_way_round(hue: np.ndarray, result: AnnData) -> dict[str, float]:
@@ -47,7 +50,11 @@ def frame_of(name: str, cells: AnnData) -> AnnData:
     frame = read_h5ad(data_folder() / "reference" / f"{name}.frame.h5ad")
     if cells.n_obs == frame.n_obs:
         return frame
-    part = AnnData(cells.layers["spliced"].astype(np.float32), obs=cells.obs, obsm={"X_umap": frame[cells.obs_names].obsm["X_umap"].copy()})
+    part = AnnData(
+        cells.layers["spliced"].astype(np.float32),
+        obs=cells.obs,
+        obsm={"X_umap": frame[cells.obs_names].obsm["X_umap"].copy()},
+    )
     sc.pp.normalize_total(part)
     sc.pp.log1p(part)
     sc.pp.pca(part, 30)
@@ -99,13 +106,26 @@ def cases() -> Iterator[tuple[str, list[tuple[AnnData, Scorer]]]]:
 def peer_score(name: str, counts: AnnData, scorer: Scorer) -> float:
     """The better of all genes that have a velocity, and of its velocity genes."""
     result = workflow(name, arrows=False)(counts)
-    return max(scorer(result[:, genes].copy())["score"] for genes in (np.isfinite(result.layers["velocity"][0]), result.var["velocity_genes"]))
+    return max(
+        scorer(result[:, genes].copy())["score"]
+        for genes in (np.isfinite(result.layers["velocity"][0]), result.var["velocity_genes"])
+    )
 
 
 def directions() -> None:
     cache = OUTPUT / "peer_accuracy.json"
     peers = json.loads(cache.read_text()) if cache.exists() else {}
-    header("Data", "κ-velo", "its arrows", "worst transition", "verdict z", "κ-velo, paper", "eco-velo", "its arrows", *SCVELO_MODELS)
+    header(
+        "Data",
+        "κ-velo",
+        "its arrows",
+        "worst transition",
+        "verdict z",
+        "κ-velo, paper",
+        "eco-velo",
+        "its arrows",
+        *SCVELO_MODELS,
+    )
     for case, draws in cases():
         if case not in peers:
             peers[case] = [float(np.mean([peer_score(name, *draw) for draw in draws])) for name in SCVELO_MODELS]
@@ -113,19 +133,35 @@ def directions() -> None:
         found = []
         for name in list(OURS)[:3]:
             results = [(workflow(name)(counts), scorer) for counts, scorer in draws]
-            scores = [scorer(result) | {"z": result.uns["kappavelo"]["direction"]["statistic"]} for result, scorer in results]
+            scores = [
+                scorer(result) | {"z": result.uns["kappavelo"]["direction"]["statistic"]} for result, scorer in results
+            ]
             found.append({key: float(np.mean([score[key] for score in scores])) for key in scores[0]})
         ours, paper, eco = found
-        row(case, *(ours.get(key, "") for key in ("score", "arrows", "worst", "z")), paper["score"], eco["score"], eco.get("arrows", ""), *peers[case])
+        row(
+            case,
+            *(ours.get(key, "") for key in ("score", "arrows", "worst", "z")),
+            paper["score"],
+            eco["score"],
+            eco.get("arrows", ""),
+            *peers[case],
+        )
 
 
 def without_direction() -> Iterator[AnnData]:
     """Resting cell types, and real cells whose two layers are both split at random from the spliced counts."""
     for seed in range(20):
-        options = {"n_cells": (2000, 500)[seed % 2], "depth": (6000, 2000)[seed // 2 % 2], "dispersion": (0.1, 0.4)[seed // 4 % 2]}
+        options = {
+            "n_cells": (2000, 500)[seed % 2],
+            "depth": (6000, 2000)[seed // 2 % 2],
+            "dispersion": (0.1, 0.4)[seed // 4 % 2],
+        }
         yield kv.simulate.counts("resting", random_state=100 + seed, **options)
     for seed in range(20):
-        counts, rng = real(("pancreas", "pancreas_739", "merfish_u2os", "hek")[seed % 4]), np.random.default_rng(100 + seed)
+        counts, rng = (
+            real(("pancreas", "pancreas_739", "merfish_u2os", "hek")[seed % 4]),
+            np.random.default_rng(100 + seed),
+        )
         whole = counts.layers["spliced"]
         part, share = whole.copy(), rng.uniform(0.1, 0.5, counts.n_vars)[whole.indices] if seed // 4 % 2 else 0.25
         part.data = rng.binomial(whole.data, share).astype(whole.dtype)
@@ -137,13 +173,19 @@ def other_figures() -> None:
     header("Check", "Result")
     verdicts = [kv.kappa_velo(counts).uns["kappavelo"]["direction"] for counts in without_direction()]
     highest = max(verdict["statistic"] for verdict in verdicts)
-    row("Sets without a direction that are `supported`", f"{sum(v['supported'] for v in verdicts)} of {len(verdicts)}; highest z = {highest:.1f}")
+    row(
+        "Sets without a direction that are `supported`",
+        f"{sum(v['supported'] for v in verdicts)} of {len(verdicts)}; highest z = {highest:.1f}",
+    )
     trees = [kv.simulate.counts("tree", random_state=seed) for seed in range(101, 106)]
     results = [kv.kappa_velo(tree) for tree in trees]
     for check, values in {
-        "Tree: pseudotime against true time, Spearman": [spearmanr(r.obs["velocity_pseudotime"], r.obs["true_time"])[0] for r in results],
+        "Tree: pseudotime against true time, Spearman": [
+            spearmanr(r.obs["velocity_pseudotime"], r.obs["true_time"])[0] for r in results
+        ],
         "Tree: velocity length against true speed, Spearman": [
-            spearmanr(r.obs["velocity_length"], np.linalg.norm(tree.layers["true_velocity"], axis=1))[0] for r, tree in zip(results, trees, strict=True)
+            spearmanr(r.obs["velocity_length"], np.linalg.norm(tree.layers["true_velocity"], axis=1))[0]
+            for r, tree in zip(results, trees, strict=True)
         ],
         **{
             f"Tree: log {rate} of changing genes against the truth, Pearson": [
@@ -155,10 +197,19 @@ def other_figures() -> None:
         row(check, f"{np.mean(values):.2f} (five seeds: {min(values):.2f} to {max(values):.2f})")
     cells = kv.kappa_velo(kv.simulate.counts("line", backward_fraction=0.15, random_state=101)).obs
     turned = (cells["velocity_pace"] < 0).groupby(cells["backward"]).mean()
-    row("15% of cells run backwards: turned round, of those and of the others", f"{turned[True]:.1%} and {turned[False]:.1%}")
+    row(
+        "15% of cells run backwards: turned round, of those and of the others",
+        f"{turned[True]:.1%} and {turned[False]:.1%}",
+    )
     two = kv.simulate.counts("tree", batches=[(1, 1), (0.4, 2)], random_state=101)
-    scores = [kv.metrics.cosine(kv.kappa_velo(data, batch_key=key), data).mean() for data, key in ((trees[0], None), (two, "batch"), (two, None))]
-    row("Tree, cosine: one batch; two (0.4× depth, 2× capture) with `batch_key`; without", "; ".join(f"{score:.3f}" for score in scores))
+    scores = [
+        kv.metrics.cosine(kv.kappa_velo(data, batch_key=key), data).mean()
+        for data, key in ((trees[0], None), (two, "batch"), (two, None))
+    ]
+    row(
+        "Tree, cosine: one batch; two (0.4× depth, 2× capture) with `batch_key`; without",
+        "; ".join(f"{score:.3f}" for score in scores),
+    )
 
 
 if __name__ == "__main__":

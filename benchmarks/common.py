@@ -17,7 +17,11 @@ OUTPUT.mkdir(exist_ok=True)
 
 PROGENITORS = ["Ductal", "Ngn3 low EP", "Ngn3 high EP"]
 FATES = ["Alpha", "Beta", "Delta", "Epsilon"]
-TRANSITIONS = [("Ngn3 low EP", "Ngn3 high EP"), ("Ngn3 high EP", "Pre-endocrine"), *(("Pre-endocrine", fate) for fate in FATES)]
+TRANSITIONS = [
+    ("Ngn3 low EP", "Ngn3 high EP"),
+    ("Ngn3 high EP", "Pre-endocrine"),
+    *(("Pre-endocrine", fate) for fate in FATES),
+]
 
 
 def data_folder() -> Path:
@@ -50,7 +54,9 @@ def peak_gb() -> float:
 
 def in_new_process(*command: Any, **environment: str) -> dict[str, Any]:
     """Run a command, and read the JSON on its last line."""
-    done = subprocess.run(list(map(str, command)), env=os.environ | environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        list(map(str, command)), env=os.environ | environment, capture_output=True, text=True, check=False
+    )
     if done.returncode:
         sys.exit(done.stderr)
     return json.loads(done.stdout.splitlines()[-1])

@@ -10,7 +10,9 @@ from workflows import OURS
 
 
 def measure(name: str, **environment: str) -> dict[str, float]:
-    return in_new_process(sys.executable, Path(__file__).with_name("workflows.py"), name, real_path("pancreas"), **environment)
+    return in_new_process(
+        sys.executable, Path(__file__).with_name("workflows.py"), name, real_path("pancreas"), **environment
+    )
 
 
 peers = {name: measure(name) for name in ("scVelo dynamical", "scvelo-rs", "scVelo steady-state")}

@@ -10,8 +10,17 @@ import numpy as np
 from anndata import AnnData, read_h5ad
 from common import peak_gb, timed
 
-SCVELO_MODELS = {"scVelo steady-state": "deterministic", "scVelo stochastic": "stochastic", "scVelo dynamical": "dynamical"}
-OURS = {"κ-velo": ("kappa_velo", "default"), "κ-velo, paper": ("kappa_velo", "paper"), "eco-velo": ("eco_velo", "default"), "eco-velo, paper": ("eco_velo", "paper")}
+SCVELO_MODELS = {
+    "scVelo steady-state": "deterministic",
+    "scVelo stochastic": "stochastic",
+    "scVelo dynamical": "dynamical",
+}
+OURS = {
+    "κ-velo": ("kappa_velo", "default"),
+    "κ-velo, paper": ("kappa_velo", "paper"),
+    "eco-velo": ("eco_velo", "default"),
+    "eco-velo, paper": ("eco_velo", "paper"),
+}
 
 
 def _scvelo(counts: AnnData, mode: str, rust: bool = False, arrows: bool = True) -> AnnData:

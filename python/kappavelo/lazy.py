@@ -95,15 +95,12 @@ def by_genes(
     function: Callable[..., Any], layers: list[Any], cells: Array, per_gene: Sequence[Any], blocks: list[slice]
 ) -> list[Any]:
     rows = np.sort(cells)
-    samples = [layer[rows].persist() if isinstance(layer, da.Array) else layer[rows] for layer in layers]
+    widths = tuple(genes.stop - genes.start for genes in blocks)
+    samples = [da.asarray(layer)[rows].rechunk((-1, widths)).to_delayed(optimize_graph=False)[0] for layer in layers]
     order, shared = _as_task(np.searchsorted(rows, cells)), _as_task(function)
     return [
-        delayed(_call)(
-            shared,
-            *(delayed(sample[:, genes])[order] for sample in samples),
-            *(_as_task(values[genes]) for values in per_gene),
-        )
-        for genes in blocks
+        delayed(_call)(shared, *(tile[order] for tile in tiles), *(_as_task(values[genes]) for values in per_gene))
+        for genes, *tiles in zip(blocks, *samples, strict=True)
     ]
 
 

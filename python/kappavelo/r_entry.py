@@ -90,7 +90,10 @@ class Job(logging.Handler):
         try:
             arguments = _decode(inputs)
             # R writes 5 for the integer too.
-            options = {name: int(value) if isinstance(value, float) and value.is_integer() else value for name, value in unpack(arguments.pop("options")).items()}
+            options = {
+                name: int(value) if isinstance(value, float) and value.is_integer() else value
+                for name, value in unpack(arguments.pop("options")).items()
+            }
             self._n_threads = options.pop("n_threads", None)
             with using_threads(self._n_threads), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")  # R allows that
@@ -109,13 +112,21 @@ class Job(logging.Handler):
             matrix = value if value.has_sorted_indices else value.sorted_indices()
             if matrix.nnz > np.iinfo(np.int32).max:
                 raise InputError("The counts have more entries than a sparse matrix in R can hold. Work in Python.")
-            slots = {"x": matrix.data if matrix.dtype.kind == "f" else matrix.data.astype(float), "i": matrix.indices.astype(np.int32, copy=False), "p": matrix.indptr.astype(np.int32)}
+            slots = {
+                "x": matrix.data if matrix.dtype.kind == "f" else matrix.data.astype(float),
+                "i": matrix.indices.astype(np.int32, copy=False),
+                "p": matrix.indptr.astype(np.int32),
+            }
             return {".sparse": [*value.shape[::-1]], **self._encode(slots)}
         if isinstance(value, Mapping):
             return {name: self._encode(item) for name, item in value.items()}
         if isinstance(value, np.ndarray):
             self._arrays.append(value)
-            return {".array": len(self._arrays) - 1, "type": self._type_of(value), "dim": [float(size) for size in value.shape[::-1]]}
+            return {
+                ".array": len(self._arrays) - 1,
+                "type": self._type_of(value),
+                "dim": [float(size) for size in value.shape[::-1]],
+            }
         return value
 
     @staticmethod

@@ -28,15 +28,20 @@ def _basis(adata: AnnData, dimred: str | None) -> str | None:
 
 def _added(adata: AnnData, before: Mapping[str, Any]) -> Parts:
     """The embeddings, arrows and graphs that a step wrote."""
-    obsm, obsp = ({key: value for key, value in table.items() if before.get(key) is not value} for table in (adata.obsm, adata.obsp))
-    return to_parts(AnnData(shape=(adata.n_obs, 0), obsm=obsm, obsp=obsp, uns={DIMRED_NAMES: adata.uns.get(DIMRED_NAMES, {})}))
+    obsm, obsp = (
+        {key: value for key, value in table.items() if before.get(key) is not value}
+        for table in (adata.obsm, adata.obsp)
+    )
+    return to_parts(
+        AnnData(shape=(adata.n_obs, 0), obsm=obsm, obsp=obsp, uns={DIMRED_NAMES: adata.uns.get(DIMRED_NAMES, {})})
+    )
 
 
 def estimate(x: Parts, method: str, use_rep: str | None = None, **options: Any) -> Parts:
     adata = from_parts(x)
     use_rep = use_rep and slots.embedding_key(str(_basis(adata, use_rep)))
     vel = getattr(pipelines, method)(adata, use_rep=use_rep, **options)
-    vel.obs = vel.obs.filter(slots.OWN_CELL_COLUMNS).reset_index(drop=True).rename(index=str)
+    vel.obs = vel.obs.loc[:, vel.obs.columns.isin(slots.OWN_CELL_COLUMNS)].reset_index(drop=True).rename(index=str)
     vel.obsm = {key: value for key, value in vel.obsm.items() if key not in adata.obsm or key == slots.COUNT_PCS}
     return to_parts(vel)
 
@@ -54,7 +59,10 @@ def veloviz_input(x: Parts, step: float | None = None) -> Parts:
     step = common_components(Cells(adata), step=step).step
     state, scale, velocity = observed_states(adata)
     current = per_cell(scaled_states, state, scale)
-    return {"curr": current, "proj": per_cell(lambda now, change: np.maximum(now + step * finite(change), 0), current, velocity)}
+    return {
+        "curr": current,
+        "proj": per_cell(lambda now, change: np.maximum(now + step * finite(change), 0), current, velocity),
+    }
 
 
 def veloviz_neighbors(x: Parts) -> Any:
@@ -87,7 +95,9 @@ def _sources(paths: Any, samples: Any) -> Any:
 
 
 def attach(x: Parts, counts: Parts | None = None, paths: Any = None, samples: Any = None, **options: Any) -> Parts:
-    layers, matched = matched_counts(from_parts(x), _sources(paths, samples) if counts is None else from_parts(counts), **options)
+    layers, matched = matched_counts(
+        from_parts(x), _sources(paths, samples) if counts is None else from_parts(counts), **options
+    )
     return {"layers": layers, "matched": pack(matched)}
 
 
@@ -106,9 +116,13 @@ def rank_genes(x: Parts, **options: Any) -> Any:
     return pack(tl.rank_genes(from_parts(x), **options))
 
 
-def score(metric: str, x: Parts | None = None, y: Parts | None = None, dimred: str | None = None, **options: Any) -> Any:
+def score(
+    metric: str, x: Parts | None = None, y: Parts | None = None, dimred: str | None = None, **options: Any
+) -> Any:
     objects = [from_parts(parts) for parts in (x, y) if parts is not None]
-    scores = getattr(metrics, metric)(*objects, **options, **({} if dimred is None else {"basis": _basis(objects[0], dimred)}))
+    scores = getattr(metrics, metric)(
+        *objects, **options, **({} if dimred is None else {"basis": _basis(objects[0], dimred)})
+    )
     return pack(scores.to_frame() if isinstance(scores, pd.Series) else scores)
 
 
@@ -123,13 +137,22 @@ def picture(x: Parts, style: str, dimred: str | None = None, **options: Any) -> 
         basis, points = drawn.basis, drawn.points
         if style == "stream":
             lines = drawn.streamlines(**options)
-            marks = np.concatenate([np.column_stack([line, np.full(len(line), i)]) for i, line in enumerate(lines)] or [np.empty((0, 4))])
+            marks = np.concatenate(
+                [np.column_stack([line, np.full(len(line), i)]) for i, line in enumerate(lines)] or [np.empty((0, 4))]
+            )
         else:
             starts, arrows = drawn.grid(**options) if style == "grid" else drawn.cell_arrows(**options)
             marks = np.hstack([starts, starts + arrows])
     columns = ["x", "y", "speed", "line"] if style == "stream" else ["x", "y", "xend", "yend"]
     name = r_name(slots.embedding_key(basis), adata.uns.get(DIMRED_NAMES, {}))
-    return pack({"name": name, "cells": pd.DataFrame(points, columns=["x", "y"]), "marks": pd.DataFrame(marks, columns=columns), "note": _note(adata)})
+    return pack(
+        {
+            "name": name,
+            "cells": pd.DataFrame(points, columns=["x", "y"]),
+            "marks": pd.DataFrame(marks, columns=columns),
+            "note": _note(adata),
+        }
+    )
 
 
 def _note(adata: AnnData) -> str | None:
@@ -142,7 +165,9 @@ def portrait(x: Parts, gene: str) -> Any:
     sides = fitted_curve(adata, gene)
     if sides is None:
         return pack({"cells": cells})
-    curve = pd.DataFrame(sides.reshape(-1, 2), columns=["x", "y"]).assign(phase=np.repeat(["induction", "repression"], sides.shape[1]))
+    curve = pd.DataFrame(sides.reshape(-1, 2), columns=["x", "y"]).assign(
+        phase=np.repeat(["induction", "repression"], sides.shape[1])
+    )
     return pack({"cells": cells, "curve": curve})
 
 

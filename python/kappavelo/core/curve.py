@@ -50,7 +50,12 @@ def project(
     slope, n_segments = np.exp(parameters[1]), vertices.shape[1] - 1
     members = np.empty(len(u), np.int32)
     # One phase's points side by side in single precision, so that the loop over them vectorises.
-    own_u, own_s, best, place = np.empty(len(u), np.float32), np.empty(len(u), np.float32), np.empty(len(u), np.float32), np.empty(len(u), np.float32)
+    own_u, own_s, best, place = (
+        np.empty(len(u), np.float32),
+        np.empty(len(u), np.float32),
+        np.empty(len(u), np.float32),
+        np.empty(len(u), np.float32),
+    )
     zero, almost_one = np.float32(0), np.float32(1 - 1e-5)
     for side in range(2):
         n = 0
@@ -147,7 +152,9 @@ def _damped_step(system: Array, damping: float, parameters: Array, trial: Array)
 
 
 @kernel
-def refine(u: Array, s: Array, phase: Array, weight: Array, parameters: Array, gamma_range: tuple[float, float]) -> float:
+def refine(
+    u: Array, s: Array, phase: Array, weight: Array, parameters: Array, gamma_range: tuple[float, float]
+) -> float:
     """EM on `parameters`, in place: project the points, then take a Levenberg-Marquardt step."""
     vertices, system, trial = np.empty((2, SEGMENTS + 1, 2)), np.empty((4, 5)), parameters.copy()
     position, offsets = np.zeros(len(u)), np.zeros((2, len(u)))

@@ -29,7 +29,10 @@ class CommonSpace:
 
     @classmethod
     def of(cls, seen: Witnesses) -> "CommonSpace":
-        spliced, unspliced = (Components(seen.projection * reciprocal(x.spread)[:, None], x.mean @ seen.projection) for x in (seen.s, seen.u))
+        spliced, unspliced = (
+            Components(seen.projection * reciprocal(x.spread)[:, None], x.mean @ seen.projection)
+            for x in (seen.s, seen.u)
+        )
         return cls(spliced, unspliced, seen.share)
 
     def place(self, ms: Array, mu: Array, direction: Array) -> Array:

@@ -40,7 +40,9 @@ def _fit_genes(seen: Witnesses, field: Array) -> Flow:
     loadings, centred = seen.s_loadings, field - field.mean(axis=0)
     with_place = centred.T @ seen.coordinates / len(field)
     # A penalty on the intercept adds products of the means to the covariances.
-    s_mean, u_mean, d_mean = (np.sqrt(_THROUGH_ORIGIN) * mean for mean in (seen.s.mean, seen.u.mean, field.mean(axis=0) @ loadings))
+    s_mean, u_mean, d_mean = (
+        np.sqrt(_THROUGH_ORIGIN) * mean for mean in (seen.s.mean, seen.u.mean, field.mean(axis=0) @ loadings)
+    )
     ss, su = 1 + s_mean**2, seen.correlation + s_mean * u_mean
     ds = ((with_place @ loadings) * loadings).sum(axis=0) + d_mean * s_mean
     du = ((with_place @ seen.u_loadings) * loadings).sum(axis=0) + d_mean * u_mean
@@ -121,11 +123,15 @@ def fit_rates(seen: Witnesses, flow: Flow, ms: Array, mu: Array) -> FlowRates:
     u_unit, s_unit = (np.maximum(layer.spread, 1e-12) for layer in (seen.u, seen.s))
 
     def fit(genes: slice) -> tuple[Array, ...]:
-        u, s = ((layer[:, genes] / unit[genes]).T.astype(np.float64, "C") for layer, unit in ((mu, u_unit), (ms, s_unit)))
+        u, s = (
+            (layer[:, genes] / unit[genes]).T.astype(np.float64, "C") for layer, unit in ((mu, u_unit), (ms, s_unit))
+        )
         u_base, s_base = percentile(u, 0.02), percentile(s, 0.02)
         change = seen.s_loadings[:, genes].T @ field.T
         return *fit_guided_curves(u - u_base[:, None], s - s_base[:, None], change, slope[genes]), u_base, s_base
 
-    parameters, likelihood, u_base, s_base = map(np.concatenate, zip(*in_threads(fit, spans(len(slope), 64)), strict=True))
+    parameters, likelihood, u_base, s_base = map(
+        np.concatenate, zip(*in_threads(fit, spans(len(slope), 64)), strict=True)
+    )
     curves = Curves.from_parameters(parameters, u_unit, s_unit)
     return FlowRates(curves, slope / flow.lag / curves.gamma, likelihood, u_base * u_unit, s_base * s_unit)

@@ -144,7 +144,9 @@ def fit_guided_curves(u: Array, s: Array, change: Array, slope: Array) -> tuple[
     The arrays are genes × cells, in units of standard deviation, above each gene's resting level.
     """
     clear = _CLEAR_CHANGE * np.sqrt((change**2).mean(axis=1, keepdims=True))
-    phase = np.select([change > clear, change < -clear], [curve.INDUCTION, curve.REPRESSION], curve.BY_SLOPE).astype(np.int8)
+    phase = np.select([change > clear, change < -clear], [curve.INDUCTION, curve.REPRESSION], curve.BY_SLOPE).astype(
+        np.int8
+    )
     top = np.maximum(percentile(u, 0.98), 0.1)
     parameters = np.log(np.column_stack([top, np.clip(slope, 0.5, 1.5), np.full(len(u), 0.7), np.full(len(u), 3.0)]))
     likelihood = np.empty(len(u))

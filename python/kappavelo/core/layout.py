@@ -101,7 +101,11 @@ def force_layout(graph: Sparse, points: Array, n_dimensions: int, seed: int) -> 
     """A force-directed layout of a symmetric graph. Separate populations are laid out alone, then side by side."""
     order = np.argsort(fingerprints(points), kind="stable")
     component = connected_components(graph[order][:, order], directed=False)[1]
-    positions, centres, radii = np.zeros((len(points), n_dimensions), np.float32), np.empty((0, n_dimensions)), np.empty(0)
+    positions, centres, radii = (
+        np.zeros((len(points), n_dimensions), np.float32),
+        np.empty((0, n_dimensions)),
+        np.empty(0),
+    )
     # Places on a sunflower spiral, from the centre outwards.
     turn = np.arange(20_000)
     places = np.zeros((len(turn), n_dimensions))

@@ -68,7 +68,9 @@ def matched_counts(
                 f"{slots.listing(theirs[:2])}. Check that the counts are of the same samples and annotation."
             )
     by_cell, by_gene = _picker(rows, counts.n_obs), _picker(columns, counts.n_vars).T.tocsr()
-    layers = {name: as_counts(by_cell @ as_counts(layer) @ by_gene) for name, layer in named_counts(counts, ambiguous).items()}
+    layers = {
+        name: as_counts(by_cell @ as_counts(layer) @ by_gene) for name, layer in named_counts(counts, ambiguous).items()
+    }
     matched = {
         "matched_cells": int(np.sum(rows >= 0)),
         "n_cells": len(rows),

@@ -83,7 +83,7 @@ def match_cells(cells: pd.DataFrame, counted: pd.DataFrame) -> Array:
         if len(repeated):
             first = repeated[repeated[side] == repeated[side].iloc[0]]
             raise InputError(
-                f"{repeated[side].nunique():,} barcodes are ambiguous: {first['barcode'].iloc[0]} occurs in {slots.listing(first[other])}. "
+                f"{repeated['barcode'].nunique():,} barcodes are ambiguous: {first['barcode'].iloc[0]} occurs in {slots.listing(first[other])}. "
                 "Name each file's sample (a dict in Python, a named vector in R), and give the column that holds the cells' samples."
             )
     rows = np.full(len(cells), -1)

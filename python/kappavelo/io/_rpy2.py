@@ -55,7 +55,7 @@ def _to_python(value: Any) -> Any:
     from rpy2 import rinterface
 
     if isinstance(value, rinterface.SexpS4):
-        return sparse.csr_matrix(scipy2ri.rpy2py(value).T)
+        return sparse.csr_matrix(scipy2ri.converter.rpy2py(value).T)
     if isinstance(value, rinterface.ListSexpVector):
         items = dict(zip(value.names if len(value) else [], map(_to_python, value), strict=True))
         return items | ({"kind": items["kind"][0]} if isinstance(items.get("kind"), list) else {})
@@ -73,7 +73,7 @@ def _to_r(value: Any) -> Any:
     from rpy2 import rinterface
 
     if sparse.issparse(value):
-        return scipy2ri.py2rpy(sparse.csc_matrix(value.T, dtype=np.float64).sorted_indices())
+        return scipy2ri.converter.py2rpy(sparse.csc_matrix(value.T, dtype=np.float64).sorted_indices())
     if isinstance(value, Mapping):
         items = rinterface.ListSexpVector([_to_r(item) for item in value.values()])
         items.names = rinterface.StrSexpVector(list(value))

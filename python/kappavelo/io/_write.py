@@ -1,6 +1,7 @@
 """Saving: all or nothing, and never over anything but an earlier result."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -73,7 +74,10 @@ def _write_zarr(adata: AnnData, path: Path) -> None:
     lazy_layers = {name: layer for name, layer in adata.layers.items() if is_lazy(layer)}
     small = {name: dict(getattr(adata, name)) for name in ("obsm", "varm", "obsp", "varp", "uns")}
     layers = {name: layer for name, layer in adata.layers.items() if name not in lazy_layers}
-    AnnData(adata.X, obs=adata.obs.copy(), var=adata.var.copy(), layers=layers, raw=adata.raw, **small).write_zarr(path)
+    in_memory = AnnData(adata.X, obs=adata.obs.copy(), var=adata.var.copy(), layers=layers, raw=adata.raw, **small)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Writing zarr v2")  # either version will do
+        in_memory.write_zarr(path)
     if lazy_layers:
         from ..lazy import write_layers
 

@@ -110,7 +110,14 @@ def _name_groups(ax: Axes, points: Array, color: Groups) -> None:
 
 
 def scatter(
-    ax: Any, points: Array, color: Groups | Shades | None, *, size: float = 1.0, alpha: float = 0.8, pale: float = 0.0, names: bool = True
+    ax: Any,
+    points: Array,
+    color: Groups | Shades | None,
+    *,
+    size: float = 1.0,
+    alpha: float = 0.8,
+    pale: float = 0.0,
+    names: bool = True,
 ) -> None:
     """Rasterised, so that vector files stay small, and shuffled, so that no group hides the others."""
     order = np.random.default_rng(0).permutation(len(points))
@@ -122,14 +129,26 @@ def scatter(
     }
     if isinstance(color, Shades):
         low, high = color.range
-        cells = ax.scatter(*points[order].T, c=color.values[order], cmap=colormaps[color.colormap].with_extremes(bad=FAINT), plotnonfinite=True, vmin=low, vmax=high, **style)
+        cells = ax.scatter(
+            *points[order].T,
+            c=color.values[order],
+            cmap=colormaps[color.colormap].with_extremes(bad=FAINT),
+            plotnonfinite=True,
+            vmin=low,
+            vmax=high,
+            **style,
+        )
         bar = ax.figure.colorbar(cells, ax=ax, shrink=0.55, aspect=18, pad=0.01)
         bar.set_label(shortened(color.name), fontsize=9, parse_math=False)
         bar.solids.set_alpha(1)
         bar.outline.set_visible(False)
         bar.ax.tick_params(labelsize=8)
     else:
-        ax.scatter(*points[order].T, color=FAINT if color is None else pale + (1 - pale) * color.colors[color.codes[order]], **style)
+        ax.scatter(
+            *points[order].T,
+            color=FAINT if color is None else pale + (1 - pale) * color.colors[color.codes[order]],
+            **style,
+        )
         if color is not None and names:
             _name_groups(ax, points, color)
 

@@ -24,7 +24,11 @@ def _states(adata: AnnData, preset: str, anchors: Anchors, seen: Witnesses, find
         current, future = (take_cells(layer, anchors.cells, eco.as_published) for layer in checks.count_layers(adata))
         return current, future
     (ms, mu), space = smoothed_layers(adata), eco.CommonSpace.of(seen)
-    placed = per_cell(lambda some, way: space.place(dense(ms[some]), dense(mu[some]), way), anchors.cells, anchors.spread(finding.direction))
+    placed = per_cell(
+        lambda some, way: space.place(dense(ms[some]), dense(mu[some]), way),
+        anchors.cells,
+        anchors.spread(finding.direction),
+    )
     return placed[:, 0], placed[:, 1]
 
 
@@ -40,7 +44,9 @@ def write_displacement(
         for anchors, seen, finding in batches:
             members = anchors.cells
             k = n_candidates or min(50, max(len(members) // 10, n_partners + 1))
-            found = eco.partners(*_states(adata, preset, anchors, seen, finding), k, n_partners, fill=not published).tocoo()
+            found = eco.partners(
+                *_states(adata, preset, anchors, seen, finding), k, n_partners, fill=not published
+            ).tocoo()
             links.append((found.data, members[found.row], members[found.col]))
     weights, sources, targets = map(np.concatenate, zip(*links, strict=True))
     transitions = sparse.csr_matrix((weights, (sources, targets)), (adata.n_obs, adata.n_obs))

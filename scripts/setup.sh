@@ -1,0 +1,57 @@
+# Sourced by the other scripts, from the repository's root. Each function installs only what is missing.
+
+need_debian_packages() {
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    echo "Installing ${missing[*]}"
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_python() {
+    python3 -c 'import ensurepip' 2>/dev/null || need_debian_packages python3-venv python3-dev
+}
+
+need_r() {
+    need_debian_packages r-base-dev r-bioc-bioccheck r-bioc-biocstyle r-bioc-hdf5array r-bioc-singlecellexperiment \
+        r-cran-ggplot2 r-cran-igraph r-cran-knitr r-cran-lintr r-cran-reticulate r-cran-rmarkdown \
+        r-cran-seuratobject r-cran-testthat r-cran-uwot libtirpc-dev pandoc python3-dev
+}
+
+# need_venv FOLDER PIP_ARGUMENT...: a stamp named after the inputs spares later runs the install.
+need_venv() {
+    local folder=$1 stamp
+    shift
+    stamp=$folder/installed-$({ echo "$@"; cat pyproject.toml R/experiment.R benchmarks/peers.txt; } | cksum | cut -d' ' -f1)
+    [ ! -e "$stamp" ] || return 0
+    echo "Installing Python packages in $folder"
+    [ -x "$folder/bin/pip" ] || python3 -m venv "$folder"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
+    touch "$stamp"
+}
+
+need_full_venv() {
+    need_venv .venv --editable '.[dask,r,test]'
+}
+
+need_peers_venv() {
+    need_venv .venv-peers --editable . --requirement benchmarks/peers.txt pytest
+}
+
+# R CMD build would copy the venvs before it left them out.
+copy_sources() {
+    mkdir -p "$1"
+    tar --create --exclude-vcs --exclude='./.venv*' --exclude=./.r-library --exclude=./benchmarks/output \
+        --exclude='*.o' --exclude='*.so' . | tar --extract --directory "$1"
+}
+
+need_r_package() {
+    export R_LIBS=$PWD/.r-library RETICULATE_PYTHON=$PWD/.venv/bin/python
+    mkdir -p "$R_LIBS"
+    R CMD INSTALL --clean --library="$R_LIBS" . >"$R_LIBS/install.log" 2>&1 || { cat "$R_LIBS/install.log"; return 1; }
+}

@@ -1,0 +1,32 @@
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+
+def dense(values):
+    values = values.compute() if hasattr(values, "compute") else values
+    return values.toarray() if sparse.issparse(values) else np.asarray(values)
+
+
+def assert_same(found, expected, tolerance=0.0):
+    """Nested slots. `tolerance` is relative to each array's largest value."""
+    if hasattr(expected, "keys") and not isinstance(expected, pd.Series):
+        assert set(found.keys()) == set(expected.keys())
+        if isinstance(expected, pd.DataFrame):
+            assert list(found.index) == list(expected.index)
+        for key in expected:
+            assert_same(found[key], expected[key], tolerance)
+    elif (expected := dense(expected)).dtype.kind == "f":
+        scale = np.nan_to_num(np.abs(expected)).max(initial=0)
+        np.testing.assert_allclose(dense(found), expected, rtol=0, atol=tolerance * scale)
+    else:
+        assert dense(found).tolist() == expected.tolist()
+
+
+def assert_same_result(found, expected, tolerance=0.0, slots=("layers", "obs", "var", "obsm", "obsp", "uns")):
+    for slot in slots:
+        assert_same(getattr(found, slot), getattr(expected, slot), tolerance)
+
+
+def cosines(left, right):
+    return (left * right).sum(axis=1) / np.linalg.norm(left, axis=1) / np.linalg.norm(right, axis=1)

@@ -1,0 +1,111 @@
+"""The command line and the report."""
+
+import re
+import signal
+import subprocess
+import sys
+
+import kappavelo as kv
+import pytest
+from helpers import assert_same, assert_same_result
+from kappavelo.cli import main
+
+
+@pytest.fixture
+def folder(tree, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    kv.write(tree, "in.h5ad")
+    return tmp_path
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def test_run_gives_what_python_gives(folder, result, capsys):
+    assert main(["run", "in.h5ad", "-o", "out.h5ad", "--color", "clusters", "--report", "page.html"]) == 0
+    assert_same_result(kv.read("out.h5ad"), result)
+    assert "The counts show a direction" in capsys.readouterr().out
+    assert names(folder) == ["in.h5ad", "out.h5ad", "page.html"]
+
+
+def test_options_reach_the_method(folder, tree):
+    main(
+        [
+            *["run", "in.h5ad", "-o", "out.zarr", "--preset", "paper", "--color", "clusters", "--veloviz", "--threads", "1", "--lineage"],
+            "stage 1",
+            "stage 2",
+        ]
+    )
+    found = kv.read("out.zarr")
+    expected = kv.kappa_velo(tree, preset="paper", cluster_key="clusters", lineage=[("stage 1", "stage 2")])
+    assert_same(found.layers, expected.layers)
+    assert "velocity_veloviz" in found.obsm
+
+
+def test_several_inputs_are_batches(folder, tree):
+    kv.write(tree, "other.h5ad")
+    assert main(["run", "in.h5ad", "other.h5ad", "-o", "out.h5ad", "--method", "eco", "--batch", "sample", "--report", "page.html"]) == 0
+    assert kv.read("out.h5ad").obs["sample"].value_counts().to_dict() == {"in": 700, "other": 700}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("missing.loom -o out.h5ad", "missing.loom does not exist"),
+        ("missing.loom -o nowhere/out.h5ad", "folder of nowhere/out.h5ad does not exist"),
+        ("in.h5ad -o in.h5ad", "is the input"),
+        ("in.h5ad -o out.csv", "must end in"),
+        ("in.h5ad -o out.h5ad --report nowhere/page.html", "does not exist"),
+        ("in.h5ad -o out.h5ad --color leiden", "no 'leiden'"),
+        ("in.h5ad -o out.h5ad --lineage A B", "need --color"),
+        ("in.h5ad -o out.h5ad --threads 0", "threads"),
+    ],
+)
+def test_bad_input_gives_one_line_and_no_file(folder, arguments, message, capsys):
+    assert main(["run", *arguments.split()]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert names(folder) == ["in.h5ad"]
+
+
+def test_ctrl_c_leaves_no_file(folder):
+    command = [sys.executable, "-m", "kappavelo", *["run", "in.h5ad", "-o", "out.h5ad", "--report", "page.html", "-v"]]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("κ-velo"))
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().endswith("kappavelo: stopped\n")
+    assert process.returncode == 130
+    assert names(folder) == ["in.h5ad"]
+
+
+def test_help_imports_no_numerics():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "kappavelo", "run", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "--report" in done.stdout
+    assert "numpy" not in done.stderr
+
+
+def test_the_demo_leaves_a_result_and_a_picture(folder):
+    assert main(["demo"]) == 0
+    assert names(folder / "kappavelo-demo") == ["report.html", "velocity.h5ad", "velocity.png"]
+
+
+def test_the_report_is_self_contained_and_escapes_names(tree, tmp_path):
+    tree.obs["<script>"] = tree.obs["clusters"].cat.rename_categories({"stage 1": "<img src=x>"})
+    vel = kv.kappa_velo(tree, cluster_key="<script>", lineage=[("stage 2", "<img src=x>")])
+    kv.report(vel, tmp_path / "page.html", title="<i>mine</i>")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert not re.search("<script|<img src=x|<i>mine", page)
+    assert "&lt;img src=x&gt;" in page
+    assert set(re.findall(r'src="(\w+):', page)) == {"data"}
+
+
+def test_the_report_opens_with_the_verdict(resting, tmp_path):
+    kv.report(resting, tmp_path / "page.html")
+    assert "no direction" in (tmp_path / "page.html").read_text("utf-8").split("<img")[0]

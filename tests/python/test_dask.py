@@ -1,0 +1,78 @@
+"""Lazy layers, alone and on a real cluster of worker processes."""
+
+import os
+import subprocess
+import sys
+
+import kappavelo as kv
+import pytest
+from helpers import assert_same, assert_same_result
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    counts = kv.simulate.counts("tree", n_cells=9000, n_genes=300, depth=1000, truth=False)
+    counts.obsm["X_umap"] = counts.obs[["true_time", "branch"]].to_numpy(float)
+    kv.write(counts, path := tmp_path_factory.mktemp("dask") / "counts.zarr")
+    return path
+
+
+@pytest.fixture(scope="module")
+def in_memory(store):
+    return kv.kappa_velo(kv.read(store))
+
+
+@pytest.fixture
+def cluster():
+    with distributed.LocalCluster(
+        n_workers=3, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as workers:
+        yield workers
+
+
+def assert_saved_alike(path, expected):
+    assert_same_result(kv.read(path), expected, 1e-3, ("layers", "obs", "obsm"))
+
+
+@pytest.mark.parametrize("lazy_input", [False, True])
+def test_lazy_layers_match_those_in_memory(store, in_memory, lazy_input, tmp_path):
+    vel = kv.kappa_velo(kv.read(store, lazy=lazy_input), lazy=True)
+    assert hasattr(vel.layers["velocity"], "dask")
+    kv.write(vel, tmp_path / "vel.zarr")
+    assert_saved_alike(tmp_path / "vel.zarr", in_memory)
+
+
+def test_a_result_read_lazily_still_works(result, tmp_path):
+    kv.write(result, tmp_path / "vel.zarr")
+    lazy = kv.read(tmp_path / "vel.zarr", lazy=True)
+    for vel in (lazy, result):
+        kv.tl.veloviz(vel)
+    assert_same(lazy.obsp["veloviz_graph"], result.obsp["veloviz_graph"])
+    kv.report(lazy, tmp_path / "page.html")
+    kv.write(lazy, tmp_path / "vel.h5ad")
+    assert_same(kv.read(tmp_path / "vel.h5ad").layers, result.layers)
+
+
+def test_genes_are_fitted_in_blocks_on_a_cluster(store, cluster):
+    expected = kv.kappa_velo(kv.read(store), preset="paper")
+    with distributed.Client(cluster):
+        found = kv.kappa_velo(kv.read(store, lazy=True), preset="paper")
+        assert_same(found.layers, expected.layers, 1e-3)
+
+
+def test_the_command_line_survives_a_killed_worker(store, in_memory, cluster, tmp_path):
+    command = ["run", store, "-o", tmp_path / "vel.zarr", "--scheduler", cluster.scheduler_address, "-v"]
+    with (
+        distributed.Client(cluster) as client,
+        subprocess.Popen([sys.executable, "-m", "kappavelo", *command], stderr=subprocess.PIPE, text=True) as process,
+    ):
+        next(line for line in process.stderr if line.startswith("Finding the direction"))
+        held = client.has_what()
+        busiest = max(held, key=lambda worker: len(held[worker]))
+        assert held[busiest]
+        os.kill(client.run(os.getpid)[busiest], 9)
+        log = process.stderr.read()
+    assert process.returncode == 0, log
+    assert_saved_alike(tmp_path / "vel.zarr", in_memory)

@@ -1,0 +1,121 @@
+"""The shared flow and its verdict, against known truth."""
+
+import anndata
+import kappavelo as kv
+import numpy as np
+import pytest
+from scipy.stats import spearmanr
+
+STAGES = [(f"stage {stage}", f"stage {stage + 1}") for stage in range(1, 5)]
+
+
+def verdict(vel):
+    return vel.uns["kappavelo"]["direction"]
+
+
+@pytest.mark.parametrize(("shape", "least"), [("line", 0.9), ("tree", 0.88), ("cycle", 0.93), ("burst", 0.84)])
+def test_velocities_follow_the_truth(shape, least):
+    simulation = kv.simulate.counts(shape, random_state=7)
+    vel = kv.kappa_velo(simulation)
+    assert kv.metrics.cosine(vel, simulation).mean() >= least
+    assert verdict(vel)["supported"]
+    assert vel.obs["velocity_confidence"].median() > 0.5
+
+
+def test_pseudotime_and_length_follow_the_truth_on_a_tree():
+    simulation = kv.simulate.counts("tree", random_state=7)
+    cells = kv.kappa_velo(simulation).obs
+    assert spearmanr(cells["velocity_pseudotime"], cells["true_time"])[0] >= 0.95
+    assert spearmanr(cells["velocity_length"], np.linalg.norm(simulation.layers["true_velocity"], axis=1))[0] >= 0.8
+
+
+def test_pseudotime_goes_once_round_a_cycle():
+    cells = kv.kappa_velo(kv.simulate.counts("cycle", n_cells=1000, random_state=7)).obs
+    true, found = (cells[name].rank(pct=True) for name in ("true_time", "velocity_pseudotime"))
+    assert abs(np.mean(np.exp(2j * np.pi * (true - found)))) > 0.9
+
+
+def test_disconnected_populations_each_get_their_own_direction():
+    parts = [kv.simulate.counts(shape, n_cells=900, random_state=seed) for seed, shape in enumerate(("line", "cycle"))]
+    both = anndata.concat(parts, index_unique="-")
+    assert kv.metrics.cosine(kv.kappa_velo(both), both).reshape(2, -1).mean(axis=1).min() > 0.7
+
+
+def test_cells_that_run_backwards_are_told_apart():
+    simulation = kv.simulate.counts("line", backward_fraction=0.15, random_state=7)
+    vel = kv.kappa_velo(simulation)
+    right = kv.metrics.cosine(vel, simulation) > 0
+    assert right[vel.obs["backward"]].mean() > 0.75
+    assert vel.obs.query("backward")["velocity_pace"].max() < vel.obs.query("~backward")["velocity_pace"].quantile(0.01)
+    assert right[~vel.obs["backward"]].mean() > 0.98
+
+
+def test_resting_cell_types_have_no_direction(caplog):
+    vel = kv.kappa_velo(kv.simulate.counts("resting", n_cells=800, random_state=7))
+    assert verdict(vel)["supported"] is False
+    assert vel.obs["velocity_confidence"].mean() < 0.2
+    assert "no direction" in caplog.text
+
+
+@pytest.mark.parametrize("method", [kv.kappa_velo, kv.eco_velo])
+def test_layers_split_from_the_same_counts_have_no_direction(tree, method):
+    whole = tree.layers["spliced"]
+    part = whole.copy()
+    part.data = np.random.default_rng(0).binomial(whole.data.astype(int), 0.25).astype(whole.dtype)
+    tree.layers.update(spliced=whole - part, unspliced=part)
+    assert not verdict(method(tree))["supported"]
+
+
+def test_swapping_the_layers_turns_a_cycle_round():
+    simulation = kv.simulate.counts("cycle", n_cells=800)
+    simulation.layers.update(spliced=simulation.layers["unspliced"], unspliced=simulation.layers["spliced"])
+    assert kv.metrics.cosine(kv.kappa_velo(simulation), simulation).mean() < -0.4
+
+
+@pytest.mark.parametrize(
+    ("guide", "against"),
+    [
+        ({"lineage": STAGES}, False),
+        ({"lineage": [pair[::-1] for pair in STAGES]}, True),
+        ({"root": "stage 1"}, False),
+        ({"root": "stage 5"}, True),
+    ],
+)
+def test_guides_are_followed_and_contradictions_named(guide, against, caplog):
+    vel = kv.kappa_velo(kv.simulate.counts("line", n_cells=800), cluster_key="clusters", **guide)
+    assert spearmanr(vel.obs["velocity_pseudotime"], vel.obs["true_time"])[0] * (-1 if against else 1) > 0.9
+    assert (verdict(vel)["guides"]["contradicted"] == against).all()
+    assert ("contradict" in caplog.text) == against
+    assert (vel.obs["velocity_confidence"].median() < 0.2) == against
+
+
+def test_two_batches_are_nearly_as_accurate_as_one():
+    one, two = (kv.simulate.counts("tree", batches=batches) for batches in (None, [(1, 1), (0.4, 2)]))
+    alone = kv.metrics.cosine(kv.kappa_velo(one), one).mean()
+    assert kv.metrics.cosine(kv.kappa_velo(two, batch_key="batch"), two).mean() > alone - 0.05
+
+
+def test_a_sample_of_anchors_serves_large_data():
+    simulation = kv.simulate.counts("tree", n_cells=12_000, n_genes=300, depth=3000)
+    assert kv.metrics.cosine(kv.kappa_velo(simulation), simulation).mean() > 0.85
+
+
+def test_transitions_lead_forwards(result):
+    transitions, time = result.obsp["velocity_transitions"], result.obs["true_time"].to_numpy()
+    np.testing.assert_allclose(transitions.sum(axis=1), 1, rtol=1e-5)
+    assert np.mean(transitions @ time > time) > 0.9
+
+
+def test_ranked_genes_rise_fastest_in_their_cluster(tree, result):
+    for cluster, gene in kv.tl.rank_genes(result, "clusters", n_genes=1)[["cluster", "gene"]].to_numpy():
+        true, inside = tree[:, gene].layers["true_velocity"], (tree.obs["clusters"] == cluster).to_numpy()
+        assert true[inside].mean() > true[~inside].mean()
+
+
+def test_every_transition_of_the_pancreas_points_forwards(pancreas_result):
+    lineage = [("Ngn3 low EP", "Ngn3 high EP"), ("Ngn3 high EP", "Pre-endocrine")]
+    lineage += [("Pre-endocrine", fate) for fate in ("Alpha", "Beta", "Delta", "Epsilon")]
+    scores = kv.metrics.cbdir(pancreas_result, lineage, cluster_key="clusters")
+    assert scores.min() > 0
+    assert scores.mean() > 0.5
+    assert verdict(pancreas_result)["supported"]

@@ -1,0 +1,126 @@
+"""Fast routines against naive ones, and the maths against known truth."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from kappavelo.core import counts, eco, kinetics, neighbors
+from kappavelo.core.gene_fit import Curves, Portrait, outline
+from kappavelo.core.hodge import Graph
+from kappavelo.core.pca import fit_pca
+from scipy import sparse
+from scipy.integrate import solve_ivp
+from scipy.spatial.distance import cdist
+
+seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
+rates = st.floats(0.1, 5)
+
+
+def random_counts(rng, shape=(80, 30)):
+    return rng.poisson(rng.gamma(0.7, 3, shape[1]) * rng.uniform(0.3, 2, (shape[0], 1))).astype(np.float32)
+
+
+@given(rates, rates, st.none() | rates, st.floats(0.1, 4))
+def test_closed_form_solves_the_splicing_equations(alpha, beta, gamma, time):
+    gamma = gamma or beta
+
+    def change(_, state):
+        return alpha - beta * state[0], beta * state[0] - gamma * state[1]
+
+    solved = solve_ivp(change, (0, time), (0.5, 2.0), rtol=1e-9, atol=1e-10).y[:, -1]
+    np.testing.assert_allclose(kinetics.advance(0.5, 2.0, alpha, beta, gamma, time), solved, rtol=1e-6)
+
+
+@given(rates, st.just(1.0) | rates, rates, st.floats(0.3, 4))
+def test_the_curve_is_a_pulse_with_time_taken_out(alpha, gamma, u_scale, duration):
+    u, s = kinetics.pulse(alpha, 1, gamma, duration, np.r_[np.linspace(0, 9, 9000), np.linspace(9, 200, 9000)])
+    curve = Curves(*map(np.array, (alpha, gamma, u_scale, alpha * -np.expm1(-duration) / u_scale)))
+    size = np.array([u.max() / u_scale, s.max()])
+    apart = cdist(outline(curve, 30).reshape(-1, 2) / size, np.column_stack([u / u_scale, s]) / size)
+    assert apart.min(axis=1).max() < 0.01
+
+
+@given(seeds)
+def test_cells_are_projected_to_the_nearest_point_of_their_phase(rng):
+    u, s = rng.uniform(0, 4, (2, 50))
+    portrait = Portrait.of(u, s, np.log([3, 1, rng.uniform(0.3, 3), 2]))
+    steps = np.linspace(0, portrait.vertices.shape[1] - 1, 6000)
+    fine = [
+        np.column_stack([np.interp(steps, np.arange(len(side)), axis) for axis in side.T]) for side in portrait.vertices
+    ]
+    rising, falling = (cdist(np.column_stack([u, s]), side).min(axis=1) for side in fine)
+    np.testing.assert_allclose(portrait.distance, np.where(u > s, rising, falling), atol=2e-3)
+
+
+@given(seeds)
+def test_residual_variance_matches_the_dense_residuals(rng):
+    values = random_counts(rng)
+    values = values[:, values.any(axis=0)]
+    expected = np.outer(values.sum(axis=1), values.sum(axis=0)) / values.sum()
+    naive = ((values - expected) / np.sqrt(expected + expected**2 / 100)).clip(-(80**0.5), 80**0.5).var(axis=0)
+    sums = counts.totals(sparse.csr_matrix(values))
+    residuals = counts.PearsonResiduals.of(sums)
+    corrections = [residuals.correction(values[rows], sums.per_cell[rows]) for rows in (slice(33), slice(33, None))]
+    np.testing.assert_allclose(residuals.variance(corrections, sums.per_cell), naive, rtol=2e-3)
+
+
+@given(seeds, st.integers(1, 40), st.booleans())
+def test_nearest_matches_sorting_all_distances(rng, k, ties):
+    queries, reference = (rng.integers(0, 3, (n, 4)) if ties else rng.normal(50, 1, (n, 4)) for n in (300, 1500))
+    found, apart = neighbors.nearest(queries, reference, k), cdist(queries, reference)
+    np.testing.assert_allclose(found.distance, np.sort(apart)[:, :k], atol=3e-3)
+    np.testing.assert_allclose(np.take_along_axis(apart, found.index, 1), found.distance, atol=3e-3)
+    assert (np.diff(np.sort(found.index)) > 0).all()
+
+
+def test_the_approximate_index_finds_nearly_all_neighbours():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(neighbors.EXACT_LIMIT + 1000, 30)) / np.arange(1, 31)
+    found = neighbors.nearest(points[:200], points, 30).index
+    exact = np.argsort(cdist(points[:200], points))[:, :30]
+    assert np.mean([np.isin(*rows).mean() for rows in zip(found, exact, strict=True)]) > 0.95
+
+
+def test_each_cell_comes_first_among_its_twins_and_stays_in_its_batch():
+    points, batch = np.repeat(np.arange(10.0), 8)[:, None], np.arange(80) % 2
+    found = neighbors.nearest_cells(points, 3, batch=batch).index
+    assert (found[:, 0] == np.arange(80)).all()
+    assert (found[:, 1:] != found[:, :1]).all()
+    assert (batch[found] == batch[:, None]).all()
+
+
+@given(seeds)
+def test_pooling_is_a_mean_of_scaled_rows(rng):
+    values, scale, members = (
+        random_counts(rng),
+        rng.uniform(0.5, 2, 80).astype(np.float32),
+        rng.integers(0, 80, (20, 7)),
+    )
+    pooled = neighbors.pool(sparse.csr_matrix(values), scale, members)
+    np.testing.assert_allclose(pooled, (values * scale[:, None])[members].mean(axis=1), rtol=1e-5)
+
+
+@given(seeds)
+def test_components_match_a_full_svd(rng):
+    sample = (rng.normal(size=(200, 60)) * 0.7 ** np.arange(60) @ rng.normal(size=(60, 60)) + 5).astype(np.float32)
+    left, values, _ = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)
+    np.testing.assert_allclose(np.abs(fit_pca(sample, 4).place(sample)), np.abs(left * values)[:, :4], atol=2e-2)
+
+
+@given(seeds)
+def test_a_gradient_gives_back_its_potential(rng):
+    points = rng.random((150, 2))
+    graph, height = Graph.of(points, neighbors.nearest_cells(points, 12)), np.sin(3 * points).sum(axis=1)
+    np.testing.assert_allclose(
+        graph.potential(graph.differences(height)), height - graph.component_mean(height), atol=1e-3
+    )
+
+
+@given(seeds)
+def test_partners_are_the_first_mutual_neighbours(rng):
+    current, future = rng.normal(size=(2, 60, 3))
+    apart, graph = cdist(future, current), eco.partners(current, future, 8, 3, fill=False)
+    for cell in range(60):
+        mutual = [other for other in np.argsort(apart[cell])[:8] if cell in np.argsort(apart[:, other])[:8]]
+        assert set(graph[cell].indices) == set([other for other in mutual if other != cell][:3])
+    assert np.asarray(eco.partners(current, future, 8, 3, fill=True).sum(axis=1)) == pytest.approx(1)

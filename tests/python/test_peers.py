@@ -1,0 +1,39 @@
+"""With the real scVelo and CellRank, which have a venv of their own."""
+
+import kappavelo as kv
+import numpy as np
+import pytest
+from helpers import assert_same, cosines
+
+scvelo = pytest.importorskip("scvelo")
+cellrank = pytest.importorskip("cellrank")
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.mark.parametrize("method", [kv.kappa_velo, kv.eco_velo])
+def test_scvelo_takes_our_result_and_keeps_our_arrows(tree, method):
+    vel = method(tree)
+    ours = vel.obsm["velocity_umap"].copy()
+    scvelo.tl.velocity_graph(vel, show_progress_bar=False)
+    scvelo.pl.velocity_embedding_stream(vel, basis="umap", color="clusters", show=False)
+    assert_same(vel.obsm["velocity_umap"], ours)
+    scvelo.tl.velocity_embedding(vel, basis="umap")
+    assert np.nanmean(cosines(vel.obsm["velocity_umap"], ours)) > 0.7
+
+
+def test_cellrank_finds_endocrine_terminal_states(pancreas_result):
+    kernel = cellrank.kernels.VelocityKernel(pancreas_result.copy()).compute_transition_matrix(show_progress_bar=False)
+    estimator = cellrank.estimators.GPCCA(kernel).fit(cluster_key="clusters", n_states=5).predict_terminal_states()
+    states = {state.split("_")[0] for state in estimator.terminal_states.cat.categories}
+    print(states)
+    assert {"Alpha", "Beta"} <= states
+
+
+def test_veloviz_takes_scvelos_velocities(tree):
+    tree.X = tree.layers["spliced"].copy()
+    scvelo.pp.normalize_per_cell(tree)
+    scvelo.pp.moments(tree)
+    scvelo.tl.velocity(tree, mode="deterministic")
+    kv.tl.veloviz(tree)
+    assert kv.metrics.trajectory_consistency(tree.obsm["X_veloviz"], tree.obsm["X_umap"]) > 0.2
+    assert np.isfinite(tree.obsm["velocity_veloviz"]).all()

@@ -1,0 +1,125 @@
+from io import BytesIO
+from itertools import combinations
+
+import kappavelo as kv
+import numpy as np
+import pytest
+from kappavelo.core.field import Field
+from matplotlib import pyplot
+from matplotlib.colors import to_rgba
+from matplotlib.quiver import Quiver
+from matplotlib.text import Text
+
+ODD = ["<b>&", r"$\broken{$", "_hidden"]
+ON_EMBEDDING = [kv.pl.arrows, kv.pl.grid, kv.pl.stream, kv.pl.confidence]
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+def texts(ax):
+    ax.figure.savefig(BytesIO(), format="png", dpi=50)
+    return [text.get_text() for text in ax.figure.findobj(Text)]
+
+
+@pytest.fixture
+def oddly_named(result):
+    result.obs["clusters"] = result.obs["clusters"].cat.rename_categories(
+        dict(zip(["stage 1", "stage 2", "stage 3A"], ODD, strict=True))
+    )
+    result.var_names = [rf"$\{name}$" for name in result.var_names]
+    kv.tl.veloviz(result)
+    return result
+
+
+@pytest.mark.parametrize(
+    "plot",
+    [
+        kv.pl.arrows,
+        kv.pl.grid,
+        kv.pl.stream,
+        kv.pl.graph,
+        kv.pl.heatmap,
+        kv.pl.unspliced_share,
+        kv.pl.confidence_by_cluster,
+    ],
+)
+def test_cluster_names_stay_text_on_the_axes_given(oddly_named, plot):
+    ax = pyplot.subplots()[1]
+    assert plot(oddly_named, ax=ax) is ax
+    assert set(ODD) <= set(texts(ax))
+
+
+@pytest.mark.parametrize("plot", [kv.pl.phase, kv.pl.gene, kv.pl.kappa])
+def test_gene_names_stay_text(oddly_named, plot):
+    gene = oddly_named.var_names[5]
+    assert gene in texts(np.ravel(plot(oddly_named, gene))[0])
+
+
+def test_rates_name_fast_and_slow_genes(oddly_named):
+    assert len(set(texts(kv.pl.rates(oddly_named, n_labels=3))) & set(oddly_named.var_names)) == 6
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_portrait_has_both_phases_and_the_kappa_plot_the_fitted_slope(tree, preset):
+    vel = kv.kappa_velo(tree, preset=preset)
+    gene = vel.var["likelihood"].idxmax()
+    assert {"induction", "repression"} <= set(texts(kv.pl.phase(vel, gene)))
+    assert kv.pl.kappa(vel, gene).lines[0].get_slope() == pytest.approx(vel.var["kappa"][gene], rel=0.02)
+
+
+@pytest.mark.parametrize("plot", [*ON_EMBEDDING, kv.pl.heatmap, kv.pl.confidence_by_cluster])
+def test_plots_say_when_there_is_no_direction(resting, result, plot):
+    assert "no direction" in plot(resting).get_title()
+    assert not plot(result).get_title()
+
+
+@pytest.mark.parametrize("plot", [*ON_EMBEDDING, kv.pl.heatmap])
+def test_plots_take_eco_velo_with_cells_that_have_no_arrow(tree, plot):
+    assert plot(kv.eco_velo(tree, preset="paper")).has_data()
+
+
+def test_arrows_keep_their_relative_lengths(result):
+    (quiver,) = kv.pl.arrows(result).findobj(Quiver)
+    stretch = np.hypot(quiver.U, quiver.V) / np.linalg.norm(result.obsm["velocity_umap"], axis=1)
+    np.testing.assert_allclose(stretch, stretch[0], rtol=1e-5)
+
+
+def test_the_users_colours_are_used(result):
+    result.uns["batch_colors"] = ["#123456"]
+    colors = kv.pl.phase(result, result.var_names[0], color="batch").collections[0].get_facecolors()
+    assert tuple(colors[0, :3]) == to_rgba("#123456")[:3]
+
+
+def test_labels_do_not_collide(result):
+    result.obs["clusters"] = [f"a long name {int(time * 0.8)}" for time in result.obs["true_time"]]
+    ax = kv.pl.stream(result)
+    texts(ax)
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in ax.findobj(Text) if "a long name" in text.get_text()]
+    assert len(boxes) == 16
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+
+
+def test_the_graph_is_drawn_in_three_dimensions(result):
+    kv.tl.veloviz(result, n_components=3)
+    ax = kv.pl.graph(result)
+    assert ax.name == "3d"
+    assert "stage 1" in texts(ax)
+
+
+def test_streamlines_follow_a_rotation():
+    points = np.random.default_rng(0).uniform(-1, 1, (20_000, 2))
+    lines = Field.of(points, points[:, ::-1] * [-1, 1]).streamlines(1)
+    assert len(lines) > 20
+    for line in (line[:, 0] + 1j * line[:, 1] for line in lines):
+        assert np.ptp(np.abs(line)) < 0.05
+        assert (np.angle(line[1:] / line[:-1]) > 0).all()
+
+
+def test_a_gene_that_was_left_out_is_explained(tree):
+    with pytest.raises(kv.InputError, match="left out: excluded by the user"):
+        kv.pl.phase(kv.kappa_velo(tree, exclude_genes=["gene3"]), "gene3")

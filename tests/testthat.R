@@ -1,0 +1,4 @@
+library(testthat)
+library(kappaVelo)
+
+test_check("kappaVelo")

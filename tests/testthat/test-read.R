@@ -1,0 +1,37 @@
+test_that("each tool's files are read, and stay sparse", {
+    for (name in c("velocyto.loom", "kb_nac", "alevin_fry", "seurat_v4.rds")) {
+        x <- readVelocity(realData("formats", name))
+        expect_s4_class(assay(x, "unspliced"), "dgCMatrix")
+        expect_gt(sum(assay(x, "spliced")), 0)
+    }
+    loom <- realData("formats", "velocyto.loom")
+    expect_identical(levels(readVelocity(c(a = loom, b = loom))$sample), c("a", "b"))
+})
+
+test_that("the pancreas runs from its file", {
+    x <- kappaVelo(readVelocity(realData("pancreas.h5ad")))
+    lineage <- list(c("Ngn3 high EP", "Pre-endocrine"), c("Pre-endocrine", "Beta"))
+    expect_true(all(velocityCBDir(x, lineage, "clusters") > 0.5))
+})
+
+test_that("counts are attached across spellings and orders", {
+    loom <- realData("formats", "velocyto.loom")
+    whole <- readVelocity(loom)
+    cells <- rev(seq_len(ncol(whole)))[-1]
+    x <- SingleCellExperiment(list(counts = assay(whole)[, cells]))
+    colnames(x) <- sub(".*:([ACGT]+)x?$", "\\1-1", colnames(x))
+    expect_message(found <- attachVelocityCounts(x, loom), "Matched")
+    expect_identical(dimnames(found), dimnames(x))
+    expect_identical(
+        assay(found, "unspliced")@x, assay(whole, "unspliced")[, cells]@x
+    )
+})
+
+test_that("a damaged file is named", {
+    for (suffix in c(".rds", ".h5ad", ".loom")) {
+        writeLines("no counts", path <- tempfile(fileext = suffix))
+        expect_error(
+            readVelocity(path), basename(path), class = "kappaVeloInputError"
+        )
+    }
+})

@@ -1,0 +1,155 @@
+test_that("the result has the documented slots and follows the truth", {
+    genes <- altExp(result, "velocity")
+    expect_setequal(
+        assayNames(genes), c("spliced", "unspliced", "Ms", "Mu", "velocity")
+    )
+    expect_true(all(c("beta", "kappa", "true_beta") %in% names(rowData(genes))))
+    expect_identical(assay(genes, "spliced"), assay(counts)[rownames(genes), ])
+    expect_identical(dim(reducedDim(result, "velocity_UMAP")), c(500L, 2L))
+    expect_true(velocityDirection(result)$supported)
+    expect_gt(mean(velocityCosine(result, counts)), 0.75)
+    expect_gt(cor(result$velocity_pseudotime, result$true_time), 0.9)
+    steps <- colPair(result, "velocity_transitions", asSparse = TRUE)
+    ahead <- as.vector(steps %*% result$true_time)
+    expect_gt(mean(ahead > result$true_time), 0.9)
+})
+
+test_that("any number of threads gives the same result", {
+    expect_identical(
+        kappaVelo(counts, clusters = "clusters", num.threads = 1), result
+    )
+})
+
+test_that("any container and any matrix class give the same velocities", {
+    skip_if_not_installed("HDF5Array")
+    both <- as.list(assays(counts))[c("spliced", "unspliced")]
+    forms <- list(
+        as.matrix,
+        function(x) `storage.mode<-`(as.matrix(x), "integer"),
+        function(x) as(x, "TsparseMatrix"),
+        function(x) as(x, "RsparseMatrix"),
+        function(x) as(x, "denseMatrix"),
+        DelayedArray::DelayedArray,
+        function(x) HDF5Array::writeHDF5Array(x, with.dimnames = TRUE)
+    )
+    for (form in forms) {
+        found <- kappaVelo(lapply(both, form))
+        expect_identical(velocityOf(found), velocityOf(result))
+    }
+    found <- kappaVelo(SummarizedExperiment(both))
+    expect_identical(velocityOf(found), velocityOf(result))
+    names(both) <- c("counts", "unspliced")
+    expect_identical(velocityOf(kappaVelo(both)), velocityOf(result))
+    names(both) <- c("exon", "intron")
+    found <- kappaVelo(both, assay.spliced = "exon", assay.unspliced = "intron")
+    expect_identical(velocityOf(found), velocityOf(result))
+})
+
+test_that("everything in the user's object survives", {
+    x <- counts
+    rownames(x)[1:2] <- "twin"
+    x$`cell type` <- factor(x$clusters, rev(levels(x$clusters)), ordered = TRUE)
+    x$nested <- DataFrame(n = c(NA, seq_len(499)))
+    rowData(x)$`odd name` <- seq_len(nrow(x))
+    altExp(x, "protein") <- counts[1:3, ]
+    metadata(x)$model <- identity
+    before <- unserialize(serialize(x, NULL))
+    found <- kappaVelo(x, clusters = "cell type")
+    expect_identical(x, before)
+    expect_identical(colData(found)[names(colData(x))], colData(x))
+    for (part in c(assays, rowData, metadata, reducedDim, altExp)) {
+        expect_identical(part(found), part(x))
+    }
+    kept <- rowData(altExp(found, "velocity"))
+    expect_identical(kept$true_beta, rowData(x)$true_beta[kept$`odd name`])
+    expect_identical(unname(velocityOf(found)), unname(velocityOf(result)))
+})
+
+test_that("objects without names, or with repeated cell names, work", {
+    for (labels in list(NULL, rep("same", 500))) {
+        x <- counts
+        dimnames(x) <- list(NULL, labels)
+        found <- runVeloViz(kappaVelo(x))
+        expect_identical(dimnames(found), dimnames(x))
+        expect_identical(unname(velocityOf(found)), unname(velocityOf(result)))
+    }
+})
+
+test_that("results follow when cells are subset", {
+    some <- result[, 400:101]
+    expect_identical(velocityOf(some), velocityOf(result)[, 400:101])
+    expect_s3_class(plotVelocityStream(some), "ggplot")
+    expect_true(all(is.finite(reducedDim(runVeloViz(some), "VeloViz"))))
+    expect_true(all(velocityCoherence(some, "clusters") > 0.5))
+})
+
+test_that("a second run replaces the first one's arrows", {
+    again <- ecoVelo(runVeloViz(result, ncomponents = 3))
+    expect_null(again$velocity_pace)
+    expect_false(isTRUE(all.equal(
+        reducedDim(again, "velocity_UMAP"), reducedDim(result, "velocity_UMAP")
+    )))
+    expect_gt(mean(velocityCosine(again, counts)), 0.6)
+})
+
+test_that("options reach the core", {
+    found <- kappaVelo(counts,
+        preset = "paper", subset.row = 1:150, k = 12, use.dimred = "UMAP"
+    )
+    expect_true(all(rownames(altExp(found)) %in% rownames(counts)[1:150]))
+    used <- metadata(altExp(found))$kappavelo$parameters
+    expect_equal(used[c("preset", "n_neighbors")], list("paper", 12),
+        ignore_attr = TRUE
+    )
+    expect_message(
+        guided <- kappaVelo(counts,
+            clusters = "clusters", lineage = list(c("stage 2", "stage 1"))
+        ),
+        "contradict"
+    )
+    expect_true(velocityDirection(guided)$guides$contradicted)
+    rooted <- kappaVelo(counts, root = which.min(counts$true_time))
+    expect_false(velocityDirection(rooted)$guides$contradicted)
+})
+
+test_that("data without a direction say so, in the plots too", {
+    resting <- simulateVelocity("resting", n.cells = 400, n.genes = 150)
+    expect_message(resting <- kappaVelo(resting), "no direction")
+    expect_false(velocityDirection(resting)$supported)
+    expect_match(plotVelocityStream(resting)$labels$subtitle, "no direction")
+})
+
+test_that("bad input is a plain error that names the cause", {
+    refused <- function(call, cause) {
+        error <- expect_error(call, cause, class = "kappaVeloInputError")
+        expect_false(grepl("Traceback", conditionMessage(error)))
+    }
+    changed <- function(values) {
+        assay(counts, "unspliced") <- values
+        kappaVelo(counts)
+    }
+    unspliced <- assay(counts, "unspliced")
+    refused(changed(NULL), "no assays 'spliced' and 'unspliced'")
+    refused(changed(-unspliced), "negative")
+    refused(changed(unspliced * NA), "NaN")
+    refused(changed(unspliced * 0), "all zero")
+    refused(changed(log1p(unspliced)), "log-transformed")
+    refused(kappaVelo(counts[, 1:10]), "only 10 cells")
+    refused(kappaVelo(counts, clusters = "leiden"), "no colData column")
+    refused(kappaVelo(counts, clusters = "clusters", root = "X"), "cluster 'X'")
+    refused(kappaVelo(counts, subset.row = "Actb"), "Actb")
+    refused(kappaVelo(1:3), "not this integer")
+    refused(plotVelocityStream(counts), "Run kappaVelo")
+})
+
+test_that("a Seurat object comes back as one", {
+    skip_if_not_installed("SeuratObject")
+    x <- SeuratObject::CreateSeuratObject(assay(counts, "spliced"))
+    x <- suppressMessages(attachVelocityCounts(x, counts))
+    x <- runVeloViz(kappaVelo(x))
+    expect_s4_class(x, "Seurat")
+    expect_equal(unname(x$velocity_length), result$velocity_length)
+    expect_true(all(c("VeloViz", "velocity_VeloViz") %in% names(x@reductions)))
+    expect_true(velocityDirection(x)$supported)
+    expect_identical(nrow(plotVeloViz(x[, 1:300])$data), 300L)
+})
