@@ -45,8 +45,8 @@ setGeneric("runVeloViz", function(x, ...) standardGeneric("runVeloViz"))
                         num.threads = NULL) {
     if (is.list(x) && all(c("curr", "proj") %in% names(x))) {
         x <- .asExperiment(x[c("curr", "proj")])
-        assay(x, "velocity") <- assay(x, "proj") - assay(x, "curr")
-        assay(x, "Ms") <- assay(x, "curr")
+        now <- assay(x, "curr")
+        assays(x) <- list(Ms = now, velocity = assay(x, "proj") - now)
         step <- c(step, 1)[1]
     }
     .addEmbedding(x, "veloviz",

@@ -84,7 +84,7 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 
 def check_number(name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False) -> None:
     """`None` passes: it stands for a default."""
-    if value is not None and not (isinstance(value, Integral if whole else Real) and low <= value <= high):
+    if value is not None and not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
         limits = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
         raise InputError(f"{name} must be a {'whole ' if whole else ''}number {limits}, not {value!r}.")
 
@@ -122,7 +122,7 @@ def name_mask(names: "pd.Index[Any]", chosen: Any, what: str) -> Array:
     if chosen.dtype == bool:
         if len(chosen) != len(names):
             raise InputError(f"The mask of {what} has {len(chosen)} values, but there are {len(names)}.")
-        return chosen
+        return np.asarray(chosen)
     names = pd.RangeIndex(len(names)) if chosen.dtype.kind in "iu" else names
     unknown = chosen[~pd.Index(chosen).isin(names)]
     if len(unknown):

@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         type=Path,
         metavar="INPUT",
-        help=".loom, .h5ad, .zarr or .rds, or a folder from STARsolo, kb-python or alevin-fry; several are joined as samples",
+        help=".loom, .h5ad, .zarr, .rds, or a folder from STARsolo, kb-python or alevin-fry; several are joined",
     )
     run.add_argument(
         "-o",

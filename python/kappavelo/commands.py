@@ -18,7 +18,10 @@ from .pipelines import eco_velo, kappa_velo
 def _summary(vel: AnnData, written: list[Path]) -> str:
     direction = vel.uns[slots.RECORD]["direction"]
     verdict = "The counts show a direction" if direction["supported"] else "The counts show NO direction"
-    return f"{vel.n_obs:,} cells, {vel.n_vars:,} genes. {verdict} (z = {direction['statistic']:.1f}).\nWrote {', '.join(map(str, written))}"
+    return (
+        f"{vel.n_obs:,} cells, {vel.n_vars:,} genes. {verdict} (z = {direction['statistic']:.1f}).\n"
+        f"Wrote {', '.join(map(str, written))}"
+    )
 
 
 def _cluster(address: str | None) -> AbstractContextManager[Any]:

@@ -90,7 +90,7 @@ def cosine(velocity: Any, truth: Any) -> Array:
 
 
 def length_error(velocity: Any, truth: Any) -> Array:
-    """Each cell's true length minus its estimated one, with both scaled to a mean square of 1. Arguments as in `cosine`."""
+    """Each cell's true length minus its estimate, both scaled to a mean square of 1. Arguments as in `cosine`."""
     found, true = (
         size * reciprocal(np.sqrt(np.mean(size**2, keepdims=True)))
         for size in _products_and_lengths(velocity, truth)[1:]

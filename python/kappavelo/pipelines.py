@@ -194,7 +194,8 @@ def kappa_velo(
         _check_memory(
             vel,
             0 if lazy else 3,
-            "Keep the layers out of memory with lazy=True and kv.write(vel, 'x.zarr'), or -o x.zarr; or lower n_top_genes.",
+            "Keep the layers out of memory with lazy=True and kv.write(vel, 'x.zarr'), or -o x.zarr; "
+            "or lower n_top_genes.",
         )
         _process(vel, preset, n_pcs, n_neighbors, use_rep, batch_key)
         pp.smooth(vel, average=smooth, lazy=lazy)
@@ -230,7 +231,7 @@ def eco_velo(
     Parameters
     ----------
     preset
-        `"default"` compares smoothed counts, scaled gene by gene, leans on the shared flow, and gives every cell an arrow.
+        `"default"` compares smoothed, scaled counts, leans on the shared flow, and gives every cell an arrow.
         `"paper"` compares raw log counts, and gives none to a cell without a mutual neighbour.
     n_candidates
         Two cells are mutual neighbours if each is among the other's so many nearest: 50, or fewer in small data.

@@ -24,7 +24,7 @@ from .core.types import Array
 from .errors import InputError
 from .io._parts import unpack
 
-_C_TYPES = {"double": ctypes.c_double, "integer": ctypes.c_int32}
+_C_TYPES: dict[str, Any] = {"double": ctypes.c_double, "integer": ctypes.c_int32}
 
 
 def _view(address: str, kind: str, shape: Any) -> Array:

@@ -37,8 +37,8 @@ RECORD, NEIGHBORS = "kappavelo", "neighbors"
 NO_DIRECTION = "The counts show no direction of change: do not interpret the arrows."
 NUCLEAR_SHARE = 0.5
 NUCLEAR_NOTE = (
-    "So high an unspliced share is typical of single nuclei, where the arrows follow splicing and export from the nucleus, "
-    "not the mRNA's decay, and the lag is short."
+    "So high an unspliced share is typical of single nuclei, where the arrows follow splicing and export from "
+    "the nucleus, not the mRNA's decay, and the lag is short."
 )
 
 

@@ -1,6 +1,7 @@
 """The command line and the report."""
 
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -19,25 +20,23 @@ def folder(tree, tmp_path, monkeypatch):
     return tmp_path
 
 
+def run(arguments):
+    return main(["run", *shlex.split(arguments)])
+
+
 def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
 def test_run_gives_what_python_gives(folder, result, capsys):
-    assert main(["run", "in.h5ad", "-o", "out.h5ad", "--color", "clusters", "--report", "page.html"]) == 0
+    assert run("in.h5ad -o out.h5ad --color clusters --report page.html") == 0
     assert_same_result(kv.read("out.h5ad"), result)
     assert "The counts show a direction" in capsys.readouterr().out
     assert names(folder) == ["in.h5ad", "out.h5ad", "page.html"]
 
 
 def test_options_reach_the_method(folder, tree):
-    main(
-        [
-            *["run", "in.h5ad", "-o", "out.zarr", "--preset", "paper", "--color", "clusters", "--veloviz", "--threads", "1", "--lineage"],
-            "stage 1",
-            "stage 2",
-        ]
-    )
+    run("in.h5ad -o out.zarr --preset paper --color clusters --veloviz --threads 1 --lineage 'stage 1' 'stage 2'")
     found = kv.read("out.zarr")
     expected = kv.kappa_velo(tree, preset="paper", cluster_key="clusters", lineage=[("stage 1", "stage 2")])
     assert_same(found.layers, expected.layers)
@@ -46,7 +45,7 @@ def test_options_reach_the_method(folder, tree):
 
 def test_several_inputs_are_batches(folder, tree):
     kv.write(tree, "other.h5ad")
-    assert main(["run", "in.h5ad", "other.h5ad", "-o", "out.h5ad", "--method", "eco", "--batch", "sample", "--report", "page.html"]) == 0
+    assert run("in.h5ad other.h5ad -o out.h5ad --method eco --batch sample --report page.html") == 0
     assert kv.read("out.h5ad").obs["sample"].value_counts().to_dict() == {"in": 700, "other": 700}
 
 
@@ -64,14 +63,14 @@ def test_several_inputs_are_batches(folder, tree):
     ],
 )
 def test_bad_input_gives_one_line_and_no_file(folder, arguments, message, capsys):
-    assert main(["run", *arguments.split()]) == 1
+    assert run(arguments) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert names(folder) == ["in.h5ad"]
 
 
 def test_ctrl_c_leaves_no_file(folder):
-    command = [sys.executable, "-m", "kappavelo", *["run", "in.h5ad", "-o", "out.h5ad", "--report", "page.html", "-v"]]
+    command = [sys.executable, "-m", "kappavelo", "run", "in.h5ad", "-o", "out.h5ad", "--report", "page.html", "-v"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("κ-velo"))
         process.send_signal(signal.SIGINT)

@@ -1,8 +1,9 @@
 counts <- suppressMessages(
     simulateVelocity("tree", n.cells = 500, n.genes = 200, depth = 4000)
 )
-reducedDim(counts, "UMAP") <-
-    cbind(counts$true_time, (counts$branch - 0.5) * counts$true_time)
+reducedDims(counts) <- list(
+    UMAP = cbind(counts$true_time, (counts$branch - 0.5) * counts$true_time)
+)
 result <- suppressMessages(kappaVelo(counts, clusters = "clusters"))
 
 velocityOf <- function(x) {

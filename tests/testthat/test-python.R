@@ -39,6 +39,6 @@ test_that("a Python without the packages gives the command that mends it", {
 })
 
 test_that("no kernels are cached in the R library", {
-    installed <- list.files(system.file(package = "kappaVelo"), recursive = TRUE)
-    expect_false(any(grepl("[.]nb[ci]$", installed)))
+    files <- list.files(system.file(package = "kappaVelo"), recursive = TRUE)
+    expect_false(any(grepl("[.]nb[ci]$", files)))
 })

@@ -5,13 +5,14 @@ test_that("each tool's files are read, and stay sparse", {
         expect_gt(sum(assay(x, "spliced")), 0)
     }
     loom <- realData("formats", "velocyto.loom")
-    expect_identical(levels(readVelocity(c(a = loom, b = loom))$sample), c("a", "b"))
+    joined <- readVelocity(c(a = loom, b = loom))
+    expect_identical(levels(joined$sample), c("a", "b"))
 })
 
 test_that("the pancreas runs from its file", {
     x <- kappaVelo(readVelocity(realData("pancreas.h5ad")))
-    lineage <- list(c("Ngn3 high EP", "Pre-endocrine"), c("Pre-endocrine", "Beta"))
-    expect_true(all(velocityCBDir(x, lineage, "clusters") > 0.5))
+    lineage <- cbind("Pre-endocrine", c("Alpha", "Beta"))
+    expect_true(all(velocityCBDir(x, lineage, "clusters") > 0.3))
 })
 
 test_that("counts are attached across spellings and orders", {

@@ -137,7 +137,7 @@ def fingerprints(block: Any) -> Array:
 
     Sampling by it makes results independent of the order and the names of cells and genes.
     """
-    values = as_counts(block) if sparse.issparse(block) else np.asarray(block, np.float32)
+    values: Any = as_counts(block) if sparse.issparse(block) else np.asarray(block, np.float32)
     squares = values.power(2) if sparse.issparse(values) else np.square(values)
     mixed = np.zeros(values.shape[0], np.uint64)
     for moment in (values, squares):

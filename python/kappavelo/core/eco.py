@@ -21,7 +21,7 @@ def as_published(counts: Any) -> Array:
 
 @dataclass(frozen=True)
 class CommonSpace:
-    """Places smoothed spliced and unspliced counts alike, each gene in units of its spread, since genes differ in β/γ."""
+    """Places both smoothed layers alike, each gene in units of its spread, since genes differ in β/γ."""
 
     spliced: Components
     unspliced: Components

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -84,7 +85,7 @@ def _approximate_search(reference: Array, k: int) -> Callable[[Array], tuple[Arr
     threads_before = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)
     n_lists = int(np.sqrt(len(reference)))
-    index = faiss.index_factory(reference.shape[1], f"IVF{n_lists},Flat")
+    index: Any = faiss.index_factory(reference.shape[1], f"IVF{n_lists},Flat")
     index.cp.niter = 6
     index.train(reference[: 40 * n_lists])
     index.add(reference)

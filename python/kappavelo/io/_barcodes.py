@@ -51,8 +51,8 @@ def _sources_of(group: str, shared: pd.DataFrame, size: int, source_sizes: "pd.S
     named = [source for source in source_sizes.index if _labels(source) & _labels(group)]
     if len(overlap) and named and not overlap.index.isin(named).any():
         raise InputError(
-            f"Cells spelt {group!r} are named after sample {named[0]!r}, but have the barcodes of {overlap.index[0]!r}. "
-            "Check which file is which sample."
+            f"Cells spelt {group!r} are named after sample {named[0]!r}, "
+            f"but have the barcodes of {overlap.index[0]!r}. Check which file is which sample."
         )
     if named:
         overlap = overlap[overlap.index.isin(named)]
@@ -83,8 +83,9 @@ def match_cells(cells: pd.DataFrame, counted: pd.DataFrame) -> Array:
         if len(repeated):
             first = repeated[repeated[side] == repeated[side].iloc[0]]
             raise InputError(
-                f"{repeated['barcode'].nunique():,} barcodes are ambiguous: {first['barcode'].iloc[0]} occurs in {slots.listing(first[other])}. "
-                "Name each file's sample (a dict in Python, a named vector in R), and give the column that holds the cells' samples."
+                f"{repeated['barcode'].nunique():,} barcodes are ambiguous: {first['barcode'].iloc[0]} "
+                f"occurs in {slots.listing(first[other])}. Name each file's sample (a dict in Python, a named "
+                "vector in R), and give the column that holds the cells' samples."
             )
     rows = np.full(len(cells), -1)
     rows[pairs["cell"]] = pairs["row"]

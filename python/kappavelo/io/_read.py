@@ -73,7 +73,7 @@ def _locate(path: Path) -> Path:
         if _suffix(path) in (".mtx", ".tsv", ".txt") and reader_of(path.parent):
             return path.parent
         raise InputError(
-            f"{path} is not a .loom, .h5ad or .rds file, nor part of the velocity output of STARsolo, kb-python or alevin-fry."
+            f"{path} is not a .loom, .h5ad or .rds file, nor velocity counts of STARsolo, kb-python or alevin-fry."
         )
     with naming(path):
         found = list(_holdings(path))
@@ -103,7 +103,8 @@ def _open(path: Path, lazy: bool) -> AnnData:
 def _check_version(record: Mapping[str, Any]) -> None:
     if record.get("format_version", 0) > slots.FORMAT_VERSION:
         raise InputError(
-            f"It is a result of format {record['format_version']}, from kappavelo {record.get('version')}. Upgrade kappavelo."
+            f"It is a result of format {record['format_version']}, from kappavelo {record.get('version')}. "
+            "Upgrade kappavelo."
         )
 
 
@@ -162,7 +163,8 @@ def _join(samples: dict[str, AnnData]) -> AnnData:
     for name, own in zip(samples, keys, strict=True):
         if own.isin(keys[0]).sum() < min(len(own), len(keys[0])) / 2:
             raise InputError(
-                f"Sample {name!r} shares few genes with the first ({slots.listing(own[:2])} against {slots.listing(keys[0][:2])}). Use one annotation."
+                f"Sample {name!r} shares few genes with the first "
+                f"({slots.listing(own[:2])} against {slots.listing(keys[0][:2])}). Use one annotation."
             )
     var = pd.concat(
         [

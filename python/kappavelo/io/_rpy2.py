@@ -83,7 +83,7 @@ def _to_r(value: Any) -> Any:
     kind, dtype = (
         (rinterface.IntSexpVector, np.int32) if value.dtype == np.int32 else (rinterface.FloatSexpVector, np.float64)
     )
-    vector = kind.from_memoryview(memoryview(np.ascontiguousarray(value, dtype).ravel())) if value.size else kind([])
+    vector = kind.from_memoryview(np.ascontiguousarray(value, dtype).ravel().data) if value.size else kind([])
     if value.ndim > 1:
         vector.do_slot_assign("dim", rinterface.IntSexpVector(value.shape[::-1]))
     return vector

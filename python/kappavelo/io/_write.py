@@ -32,9 +32,9 @@ def _is_result(path: Path) -> bool:
         return f"uns/{slots.RECORD}" in file
 
 
-def check_output(path: Any, inputs: Iterable[Any] = (), suffixes: tuple[str, ...] = RESULT_SUFFIXES) -> Path:
+def check_output(given: Any, inputs: Iterable[Any] = (), suffixes: tuple[str, ...] = RESULT_SUFFIXES) -> Path:
     """The path, once it has proved fit to write to."""
-    path = Path(path).expanduser()
+    path = Path(given).expanduser()
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path} must end in {' or '.join(suffixes)}.")
     if not path.absolute().parent.is_dir():

@@ -45,7 +45,7 @@ class Labels(Artist):
     def __init__(self, ax: Axes, points: Array, names: list[str], **style: Any) -> None:
         super().__init__()
         self.points = points
-        style = {"fontsize": 9, "color": INK, "path_effects": HALO, "ha": "center", "va": "center"} | style
+        style = {"fontsize": 9, "color": INK, "path_effects": HALO, "ha": "center", "va": "center", **style}
         self.texts = [
             Text(text=shortened(name), parse_math=False, transform=IdentityTransform(), **style) for name in names
         ]
@@ -77,7 +77,7 @@ def legend(ax: Axes, color: Groups) -> None:
     shown = np.unique(color.codes[color.codes >= 0])
     if len(shown) > _MOST_LEGEND_ENTRIES:
         return
-    handles = [Line2D([], [], marker="o", linestyle="", color=color.colors[code]) for code in shown]
+    handles = [Line2D([], [], marker="o", linestyle="", color=tuple(color.colors[code])) for code in shown]
     columns = 1 + (len(shown) - 1) // _MOST_LEGEND_ROWS if len(shown) else 1
     box = ax.legend(
         handles,

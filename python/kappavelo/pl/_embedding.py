@@ -83,7 +83,7 @@ def _draw_streamlines(ax: Axes, lines: list[Array], alpha: float) -> None:
     )
     tips = np.array([line[len(line) // 2 : len(line) // 2 + 2, :2] for line in lines])
     heading = (tips[:, 1] - tips[:, 0]) / np.linalg.norm(tips[:, 1] - tips[:, 0], axis=1, keepdims=True)
-    head = {"width": 0.011, "headwidth": 5, "headlength": 7, "headaxislength": 5.5, "scale": 1 / 0.077}
+    head: dict[str, Any] = {"width": 0.011, "headwidth": 5, "headlength": 7, "headaxislength": 5.5, "scale": 1 / 0.077}
     ax.quiver(
         *tips[:, 0].T,
         *heading.T,
@@ -122,7 +122,7 @@ def graph(adata: AnnData, *, color: str | None = None, ax: Any = None) -> Axes:
     """The VeloViz graph on its layout, in 2-D or 3-D. Large graphs show a sample of their edges."""
     points, edges = graph_edges(adata)
     solid = points.shape[1] == 3
-    ax = axes(ax, **({"projection": "3d", "computed_zorder": False} if solid else {}))
+    ax = axes(ax, projection="3d", computed_zorder=False) if solid else axes(ax)
     if solid != (ax.name == "3d"):
         raise InputError(
             f"The layout is {points.shape[1]}-D, and the axes are not. Leave out ax, or give axes that match."

@@ -76,12 +76,12 @@ def rates(adata: AnnData, *, n_labels: int = 4, ax: Axes | None = None) -> Axes:
     table = adata.var[[slots.BETA, slots.GAMMA]].dropna()
     panel: Axes = axes(ax, (5.2, 4.2))
     points = table[[slots.BETA, slots.GAMMA]].to_numpy()
-    panel.scatter(*points.T, s=9, color=FAINT, linewidths=0, rasterized=True)
+    panel.scatter(points[:, 0], points[:, 1], s=9, color=FAINT, linewidths=0, rasterized=True)
     good = np.flatnonzero(table.index.isin(top_genes(adata, max(len(table) // 10, 2 * n_labels))))
     ranked = good[np.argsort(points[good].prod(axis=1))]
     slow, fast = ranked[: min(n_labels, len(ranked) // 2)], ranked[::-1][: min(n_labels, len(ranked) // 2)]
     for genes, name, color in ((fast, "fast", FALLING), (slow, "slow", RISING)):
-        panel.scatter(*points[genes].T, s=22, color=color, linewidths=0, label=name)
+        panel.scatter(points[genes, 0], points[genes, 1], s=22, color=color, linewidths=0, label=name)
     panel.set(xscale="log", yscale="log", xlabel="splicing rate β", ylabel="degradation rate γ")
     panel.margins(0.1)
     for axis in (panel.xaxis, panel.yaxis):

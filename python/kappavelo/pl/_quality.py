@@ -38,7 +38,7 @@ def _bars(adata: AnnData, values: Array, groupby: str | None, ax: Axes | None) -
 
 
 def unspliced_share(adata: AnnData, groupby: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """The share of unspliced counts in each cluster, of a result or of raw counts. 10% to 30% is usual in whole cells."""
+    """Each cluster's unspliced share, of a result or of raw counts. 10% to 30% is usual in whole cells."""
     if slots.UNSPLICED_SHARE in adata.obs:
         share = adata.obs[slots.UNSPLICED_SHARE].to_numpy()
     else:

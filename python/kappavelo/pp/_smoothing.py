@@ -26,7 +26,7 @@ def normalize(adata: AnnData, *, n_threads: int | None = None) -> None:
     """
     with working("Normalising", n_threads):
         spliced, unspliced = (sums.per_cell for sums in checks.count_totals(adata))
-    checks.check_enough_cells(np.count_nonzero(spliced))
+    checks.check_enough_cells(int(np.count_nonzero(spliced)))
     total = np.where(spliced > 0, spliced + unspliced, 0)
     adata.obs[slots.SIZE_FACTOR] = total / np.median(total[total > 0])
 

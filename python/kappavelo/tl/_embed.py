@@ -38,7 +38,7 @@ def force_embedding(cells: Cells, n_components: int = 2, seed: int = 0) -> Array
     points, sample = cells.space.points, cells.shuffled[:_LAID_OUT_CELLS]
     with step("Layout"):
         # Smoothing clumps cells, so their own graph would fall apart; that of the unsmoothed counts does not.
-        linked = cells.adata.obsm[slots.COUNT_PCS] if slots.COUNT_PCS in cells.adata.obsm else points
+        linked = cells.adata.obsm.get(slots.COUNT_PCS, points)
         graph = scanpy_graphs(nearest_cells(linked[sample], 8))[1]
         layout = force_layout(tethered(graph, linked[sample]), points[sample], n_components, seed)
         positions = nearest(points, points[sample], 5).mean(layout)

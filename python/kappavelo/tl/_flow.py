@@ -14,7 +14,7 @@ from ..core.pace import PaceModel, shrunken_pace
 from ..core.types import Array
 from ..core.witnesses import N_COMPONENTS
 from ..progress import step
-from ._direction import Knowledge, oriented_batches, write_direction
+from ._direction import Finding, Knowledge, oriented_batches, write_direction
 from ._kinetics import write_rates
 
 
@@ -34,7 +34,8 @@ def _velocity(ms: Any, mu: Any, field: Array, pace: Array, *, model: VelocityMod
 def write_flow(cells: Cells, knowledge: Knowledge) -> None:
     adata, scale = cells.adata, count_scale(cells.adata)
     field = np.zeros((adata.n_obs, N_COMPONENTS), np.float32)
-    findings, pace_readers, velocity_makers = [], [], []
+    findings: list[Finding] = []
+    pace_readers, velocity_makers = [], []
     for anchors, seen, finding in oriented_batches(cells, knowledge):
         with step("Fitting rates"):
             flow = fit_speeds(seen, finding.direction)

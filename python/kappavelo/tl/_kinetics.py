@@ -142,7 +142,7 @@ def filter_lineage(
 def velocity_rates(adata: AnnData) -> Array:
     """βm and γ of each gene, and zero for one that is no velocity gene."""
     curves, beta = read_curves(adata), adata.var[slots.BETA].to_numpy()
-    return np.nan_to_num(np.stack([curves.u_scale, curves.gamma]) * beta * kept_genes(adata)).astype(np.float32)
+    return np.asarray(np.nan_to_num(np.stack([curves.u_scale, curves.gamma]) * beta * kept_genes(adata)), np.float32)
 
 
 def _splicing_balance(ms: Any, mu: Any, batch: Array, *, rates: Array) -> Array:

@@ -70,7 +70,7 @@ def arrows_on(
     to_partners = method == "auto" and "n_partners" in parameters and slots.TRANSITIONS in adata.obsp
     for basis in bases:
         embedding = checks.coordinates(adata, slots.embedding_key(basis))
-        placed = np.isfinite(embedding).all(axis=1)
+        placed = np.asarray(np.isfinite(embedding).all(axis=1))
         known, embedding = placed & cells.usable, np.where(placed[:, None], embedding, 0)
         if known.sum() < 2:
             found = np.full(embedding.shape, np.nan)

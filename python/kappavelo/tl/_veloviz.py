@@ -27,7 +27,8 @@ def _checked_states(current: Any, future: Any) -> tuple[Array, Array]:
     )
     if current.ndim != 2 or current.shape != future.shape or len(current) < 3:
         raise InputError(
-            f"Current and future states need the same shape, of 3 or more cells × features, not {current.shape} and {future.shape}."
+            "Current and future states need the same shape, of 3 or more cells × features, "
+            f"not {current.shape} and {future.shape}."
         )
     if not np.isfinite(current).all():
         raise InputError("The current states hold NaN or infinite values. Remove those cells or features.")
