@@ -9,9 +9,11 @@
 #' @import SingleCellExperiment
 #' @importFrom ggplot2 .data
 #' @importFrom S4Vectors metadata metadata<-
-#' @importFrom SummarizedExperiment assay assay<- assayNames colData rowData
+#' @importFrom SummarizedExperiment assay assay<- assays<- assayNames
+#' @importFrom SummarizedExperiment colData rowData
 #' @importClassesFrom Matrix dgCMatrix
 #' @importClassesFrom SummarizedExperiment SummarizedExperiment
 #' @useDynLib kappaVelo, .registration = TRUE, .fixes = "C_"
+#' @aliases kappaVelo-package NULL
 #' @keywords internal
 "_PACKAGE"

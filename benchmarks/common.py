@@ -11,9 +11,14 @@ from time import perf_counter
 from typing import Any
 
 import anndata
+import numpy as np
+
+import kappavelo as kv
+from kappavelo.core.count_simulation import FORK_TIME
 
 OUTPUT = Path(__file__).parent / "output"
 OUTPUT.mkdir(exist_ok=True)
+SEED = 2024
 
 PROGENITORS = ["Ductal", "Ngn3 low EP", "Ngn3 high EP"]
 FATES = ["Alpha", "Beta", "Delta", "Epsilon"]
@@ -71,3 +76,15 @@ def header(*names: str) -> None:
     print()
     row(*names)
     print("|---" * len(names) + "|")
+
+
+def simulated(n_cells: int, n_genes: int = 2000, depth: int = 6000, shape: str = "tree") -> Path:
+    """A file of simulated counts with a 2-D embedding, made once. This seed was not used while the code was tuned."""
+    path = OUTPUT / f"{shape}-{n_cells}-{n_genes}-{depth}.h5ad"
+    if not path.exists():
+        counts = kv.simulate.counts(shape, n_cells=n_cells, n_genes=n_genes, depth=depth, truth=False, random_state=SEED)
+        time, side = counts.obs["true_time"], counts.obs["branch"] - 0.5
+        noise = np.random.default_rng(0).normal(0, 0.6, (n_cells, 2))
+        counts.obsm["X_umap"] = np.column_stack([time, side * np.maximum(time - FORK_TIME, 0)]) + noise
+        kv.write(counts, path)
+    return path

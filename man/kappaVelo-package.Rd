@@ -2,7 +2,6 @@
 % Please edit documentation in R/kappaVelo-package.R
 \docType{package}
 \name{kappaVelo-package}
-\alias{kappaVelo}
 \alias{kappaVelo-package}
 \title{RNA velocity with a verdict on its direction}
 \description{

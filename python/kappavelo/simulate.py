@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from . import checks, slots
+from .blocks import working
 from .core import count_simulation, paper_simulation
 from .core.count_simulation import DURATION, FORK_TIME, Shape
 
@@ -69,19 +70,20 @@ def counts(
     checks.check_number("backward_fraction", backward_fraction, 0, 1)
     factors = np.array([(1, 1)] if batches is None else batches, float)
     batch = np.arange(n_cells) % len(factors)
-    made = count_simulation.simulate_counts(
-        shape,
-        n_cells=n_cells,
-        n_genes=n_genes,
-        depth=depth,
-        rate=rate,
-        dispersion=dispersion,
-        backward_fraction=backward_fraction,
-        cell_depth=factors[batch, 0],
-        cell_capture=factors[batch, 1],
-        keep_velocity=truth,
-        seed=random_state,
-    )
+    with working("Simulating", None):
+        made = count_simulation.simulate_counts(
+            shape,
+            n_cells=n_cells,
+            n_genes=n_genes,
+            depth=depth,
+            rate=rate,
+            dispersion=dispersion,
+            backward_fraction=backward_fraction,
+            cell_depth=factors[batch, 0],
+            cell_capture=factors[batch, 1],
+            keep_velocity=truth,
+            seed=random_state,
+        )
     obs = {
         "clusters": pd.Categorical(_cluster_names(shape, made.time, made.branch)),
         "true_time": made.time,

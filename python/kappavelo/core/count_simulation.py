@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from .kinetics import pulse
+from .threads import in_threads, spans
 from .types import Array, Sparse
 
 Shape: TypeAlias = Literal["line", "tree", "cycle", "burst", "resting"]
@@ -130,22 +131,22 @@ def simulate_counts(
     _, typical = abundance(genes, probe, np.arange(200) % n_branches, shape == "cycle")
     counts_per_molecule = depth / typical.sum(axis=1).mean()
 
-    def sample(mean: Array) -> Sparse:
-        noisy = mean * rng.gamma(1 / dispersion, dispersion, mean.shape)
-        return sparse.csr_matrix(rng.poisson(noisy).astype(np.float32))
-
-    spliced, unspliced = [], []
     velocity = np.empty((n_cells, n_genes), np.float32) if keep_velocity else None
-    for first in range(0, n_cells, _BLOCK_CELLS):
-        cells = slice(first, first + _BLOCK_CELLS)
+    blocks = spans(n_cells, _BLOCK_CELLS)
+    streams = [rng, *rng.spawn(len(blocks) - 1)]
+
+    def observe(block: int) -> list[Sparse]:
+        cells, stream = blocks[block], streams[block]
         u, s = abundance(genes, time[cells], branch[cells], shape == "cycle")
         # A cell that has turned round has its neighbours' spliced state; only its unspliced counts differ.
         u = np.where(backward[cells, None], np.maximum(2 * genes.gamma / genes.beta * s - u, 0), u)
-        scale = counts_per_molecule * size[cells, None]
-        spliced.append(sample(s * scale))
-        unspliced.append(sample(u * genes.capture * scale * cell_capture[cells, None]))
         if velocity is not None:
             velocity[cells] = (genes.beta * u - genes.gamma * s) * counts_per_molecule
-    return SimulatedCounts(
-        sparse.vstack(spliced, "csr"), sparse.vstack(unspliced, "csr"), velocity, time, branch, backward, genes
-    )
+        scale = counts_per_molecule * size[cells, None]
+        return [
+            sparse.csr_matrix(stream.poisson(mean * stream.gamma(1 / dispersion, dispersion, mean.shape)).astype(np.float32))
+            for mean in (s * scale, u * genes.capture * scale * cell_capture[cells, None])
+        ]
+
+    spliced, unspliced = (sparse.vstack(layer, "csr") for layer in zip(*in_threads(observe, range(len(blocks))), strict=True))
+    return SimulatedCounts(spliced, unspliced, velocity, time, branch, backward, genes)

@@ -34,7 +34,7 @@ class Curves:
         """The form that `curve` works in."""
         duration = -np.log1p(-np.minimum(self.u_scale * self.u_switch / self.alpha, 1 - 1e-12))
         slope = self.gamma / self.u_scale * s_unit / u_unit
-        return np.stack(np.log([self.u_switch / u_unit, slope, self.gamma, duration]), axis=-1)
+        return np.ascontiguousarray(np.log([self.u_switch / u_unit, slope, self.gamma, duration]).T)
 
     @classmethod
     def from_parameters(cls, parameters: Array, u_unit: Array, s_unit: Array) -> "Curves":
