@@ -32,7 +32,7 @@ def is_lazy(array: Any) -> bool:
 
 
 def cell_spans(n_cells: int) -> list[slice]:
-    return spans(n_cells, int(np.clip(n_cells // 64, 512, 4096)))
+    return spans(n_cells, int(np.clip(n_cells // 256, 512, 4096)))
 
 
 def map_cells(function: Callable[..., Result], *arrays: Any) -> list[Result]:

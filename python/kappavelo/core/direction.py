@@ -68,7 +68,7 @@ def _along_potential(graph: Graph, potential: Array) -> Array:
 def orient(graph: Graph, evidence: Evidence) -> Array:
     """Unit directions. No wrong slope can make a field circulate, so rotation wins before it is the larger part."""
     gradient = graph.at_cells(graph.differences(evidence.potential))
-    descent, rotation = graph.diffuse(np.column_stack([lengths(gradient), lengths(evidence.rotation)]), _REGION_STEPS).T
+    descent, rotation = (graph.diffuse(lengths(field), _REGION_STEPS) for field in (gradient, evidence.rotation))
     odds = (rotation * reciprocal(_ROTATION_PARITY * descent)) ** _SHARPNESS
     direction = _along_potential(graph, evidence.potential) + odds[:, None] * unit(evidence.rotation)
     return unit(graph.diffuse(direction / (1 + odds[:, None]))).astype(np.float32)

@@ -68,8 +68,8 @@ def fit_speeds(seen: Witnesses, direction: Array) -> Flow:
         votes = (signature * seen.weight).T
         excess = seen.coordinates @ ((seen.u_loadings - flow.slope * seen.s_loadings) @ votes)
         excess += (seen.u.mean - flow.slope * seen.s.mean - flow.intercept) @ votes
-        sums = np.column_stack([(side * direction).sum(axis=1) for side in (excess, direction @ (signature @ votes))])
-        found, expected = seen.graph.diffuse(sums, 2).T
+        sides = excess, direction @ (signature @ votes)
+        found, expected = (seen.graph.diffuse(np.einsum("ij,ij->i", side, direction), 2) for side in sides)
         speed = found * reciprocal(expected)
         speed = np.maximum(speed * reciprocal(np.abs(speed).mean(keepdims=True)), _SLOWEST)
         flow = _fit_genes(seen, direction * speed[:, None].astype(np.float32))

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .counts import reciprocal, scaled_rows
+from .counts import as_counts, reciprocal
 from .flow import Flow
 from .hodge import lengths, unit
+from .jit import kernel
 from .neighbors import Neighbors
 from .types import Array
 from .witnesses import Witnesses
@@ -17,15 +18,28 @@ _SLOWEST = 0.1
 _BURSTING = 0.1  # variance beyond Poisson, relative to the squared mean
 
 
+@kernel
+def _add_votes(indptr: Array, genes: Array, values: Array, votes: Array, half: Array, field: Array, sums: Array) -> None:
+    """For each cell: the votes of each half of its genes along its `field`, and the sum of their last column."""
+    for cell in range(len(field)):
+        for entry in range(indptr[cell], indptr[cell + 1]):
+            gene, along = genes[entry], np.float32(0)
+            for axis in range(field.shape[1]):
+                along += votes[gene, axis] * field[cell, axis]
+            sums[cell, half[gene]] += values[entry] * along
+            sums[cell, 2] += values[entry] * votes[gene, -1]
+
+
 @dataclass(frozen=True)
 class PaceModel:
     """Two readings of a cell's speed, one from each half of the genes.
 
-    The `per_` matrices are genes × (both halves' components, then one column for the share).
+    The `per_` matrices are genes × (components, then one column for the share).
     """
 
     per_u: Array
     per_s: Array
+    half: Array
     offset: Array
     gain: Array
 
@@ -35,21 +49,21 @@ class PaceModel:
             layer.sampling_variance(noise) + _BURSTING * layer.mean**2 for layer in (seen.u, seen.s)
         )
         signature = seen.s_loadings * flow.lag
-        trust = seen.weight * reciprocal(u_variance + flow.slope**2 * s_variance)
-        halves = [(signature * (trust * genes)).T for genes in (seen.half, ~seen.half)]
-        votes = np.hstack(halves)
+        votes = (signature * seen.weight * reciprocal(u_variance + flow.slope**2 * s_variance)).T
+        halves = np.stack([votes * genes[:, None] for genes in (~seen.half, seen.half)])
         per_u = np.column_stack([votes * reciprocal(seen.u.spread)[:, None], seen.share.found])
         per_s = np.column_stack([votes * (flow.slope * reciprocal(seen.s.spread))[:, None], seen.share.expected])
-        return cls(per_u, per_s, flow.intercept @ votes, np.stack([signature @ half for half in halves]))
+        per_u, per_s = (np.ascontiguousarray(table, np.float32) for table in (per_u, per_s))
+        return cls(per_u, per_s, seen.half.astype(np.uint8), flow.intercept @ halves, signature @ halves)
 
     def readings(self, spliced: Any, unspliced: Any, scale: Array, field: Array) -> Array:
         """Cells × 2. NaN for a cell without unspliced counts."""
-        s, u = scaled_rows(spliced, scale) @ self.per_s, scaled_rows(unspliced, scale) @ self.per_u
-        excess = u[:, :-1] * (s[:, -1] * reciprocal(u[:, -1]))[:, None] - s[:, :-1] - self.offset
-        direction = unit(field)
-        found = np.einsum("ihd,id->ih", excess.reshape(len(field), 2, -1), direction)
+        direction, (s, u) = unit(field), np.zeros((2, len(field), 3))
+        for counts, votes, sums in ((as_counts(spliced), self.per_s, s), (as_counts(unspliced), self.per_u, u)):
+            _add_votes(counts.indptr, counts.indices, counts.data, votes, self.half, direction, sums)
+        found = scale[:, None] * (u[:, :2] * s[:, 2:] * reciprocal(u[:, 2:]) - s[:, :2]) - direction @ self.offset.T
         readings = found * reciprocal(np.einsum("hid,id->ih", direction @ self.gain, direction))
-        return np.where(u[:, -1:] > 0, readings, np.nan)
+        return np.where(u[:, 2:] > 0, readings, np.nan)
 
 
 def shrunken_pace(readings: Array, field: Array, scale: Array, neighbors: Neighbors) -> Array:

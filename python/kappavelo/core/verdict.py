@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .counts import reciprocal
-from .threads import in_threads
+from .threads import in_threads, spans
 from .types import Array
 from .witnesses import Witnesses
 
@@ -32,13 +32,20 @@ def _judge_half(seen: Witnesses, direction: Array, genes: Array) -> tuple[Array,
     The area is positive where u leads s. It is zero for any u = slope · s + intercept, so
     neither a wrong slope nor noise that pulls cells to their cluster's centre can earn a vote.
     """
-    s_loadings, u_loadings = seen.s_loadings[:, genes], seen.u_loadings[:, genes]
+    s_loadings, u_loadings, weight = seen.s_loadings[:, genes], seen.u_loadings[:, genes], seen.weight[genes]
     places = seen.graph.points.astype(np.float32)
-    area = (places @ u_loadings) * (direction @ s_loadings) - (places @ s_loadings) * (direction @ u_loadings)
-    # The root keeps a few strong genes from deciding alone.
-    whole = area.mean(axis=0)
-    whole, area = (np.copysign(np.sqrt(np.abs(votes)), votes) * seen.weight[genes] for votes in (whole, area))
-    return _z_score(whole), _z_score(area)
+
+    def z_score(area: Array) -> Array:
+        # The root keeps a few strong genes from deciding alone.
+        return _z_score(np.copysign(np.sqrt(np.abs(area)), area) * weight)
+
+    swept, local = np.zeros(len(weight)), np.empty(len(places))
+    for cells in spans(len(places), 128):
+        here, ahead = places[cells], direction[cells]
+        area = (here @ u_loadings) * (ahead @ s_loadings) - (here @ s_loadings) * (ahead @ u_loadings)
+        swept += area.sum(axis=0)
+        local[cells] = z_score(area)
+    return z_score(swept), local
 
 
 def judge(seen: Witnesses, directions: list[Array]) -> Verdict:
