@@ -177,7 +177,7 @@ def other_figures() -> None:
         "Sets without a direction that are `supported`",
         f"{sum(v['supported'] for v in verdicts)} of {len(verdicts)}; highest z = {highest:.1f}",
     )
-    trees = [kv.simulate.counts("tree", random_state=seed) for seed in range(101, 106)]
+    trees = [kv.simulate.counts("tree", random_state=seed) for seed in range(101, 121)]
     results = [kv.kappa_velo(tree) for tree in trees]
     for check, values in {
         "Tree: pseudotime against true time, Spearman": [
@@ -194,7 +194,7 @@ def other_figures() -> None:
             for rate in ("gamma", "beta")
         },
     }.items():
-        row(check, f"{np.mean(values):.2f} (five seeds: {min(values):.2f} to {max(values):.2f})")
+        row(check, f"{np.mean(values):.2f} (20 seeds: {min(values):.2f} to {max(values):.2f})")
     cells = kv.kappa_velo(kv.simulate.counts("line", backward_fraction=0.15, random_state=101)).obs
     turned = (cells["velocity_pace"] < 0).groupby(cells["backward"]).mean()
     row(

@@ -5,15 +5,15 @@ import os
 import resource
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import anndata
-import numpy as np
-
 import kappavelo as kv
+import numpy as np
 from kappavelo.core.count_simulation import FORK_TIME
 
 OUTPUT = Path(__file__).parent / "output"
@@ -82,9 +82,22 @@ def simulated(n_cells: int, n_genes: int = 2000, depth: int = 6000, shape: str =
     """A file of simulated counts with a 2-D embedding, made once. This seed was not used while the code was tuned."""
     path = OUTPUT / f"{shape}-{n_cells}-{n_genes}-{depth}.h5ad"
     if not path.exists():
-        counts = kv.simulate.counts(shape, n_cells=n_cells, n_genes=n_genes, depth=depth, truth=False, random_state=SEED)
+        counts = kv.simulate.counts(
+            shape, n_cells=n_cells, n_genes=n_genes, depth=depth, truth=False, random_state=SEED
+        )
         time, side = counts.obs["true_time"], counts.obs["branch"] - 0.5
         noise = np.random.default_rng(0).normal(0, 0.6, (n_cells, 2))
         counts.obsm["X_umap"] = np.column_stack([time, side * np.maximum(time - FORK_TIME, 0)]) + noise
         kv.write(counts, path)
     return path
+
+
+@contextmanager
+def figure(name: str, n_rows: int, n_columns: int) -> Iterator[Any]:
+    """Axes of a figure that is saved at the end of the block."""
+    from matplotlib.figure import Figure
+
+    page = Figure((4.2 * n_columns, 3.6 * n_rows), layout="constrained")
+    yield page.subplots(n_rows, n_columns)
+    (OUTPUT / "figures").mkdir(exist_ok=True)
+    page.savefig(OUTPUT / "figures" / f"{name}.png", dpi=100)

@@ -8,14 +8,13 @@ import shutil
 import sys
 from pathlib import Path
 
+import kappavelo as kv
 import numpy as np
 from anndata import AnnData
 from common import OUTPUT, SEED, header, in_new_process, peak_gb, row, simulated, timed
-from scipy.spatial.distance import cdist
-
-import kappavelo as kv
 from kappavelo.blocks import take_cells
 from kappavelo.core import count_simulation
+from scipy.spatial.distance import cdist
 
 SHALLOW = 1100  # about 850 non-zero counts a cell, as in the pancreas
 RESULT = OUTPUT / "result.zarr"
@@ -27,7 +26,9 @@ def accuracy(vel: AnnData, n_genes: int) -> float:
     cells = vel.obs[:2000]
     u, s = count_simulation.abundance(genes, cells["true_time"].to_numpy(), cells["branch"].to_numpy(), False)
     found = np.zeros(u.shape)
-    found[:, vel.var_names.str.removeprefix("gene").astype(int)] = take_cells(vel.layers["velocity"][:2000], np.arange(2000))
+    found[:, vel.var_names.str.removeprefix("gene").astype(int)] = take_cells(
+        vel.layers["velocity"][:2000], np.arange(2000)
+    )
     return float(kv.metrics.cosine(found, genes.beta * u - genes.gamma * s).mean())
 
 
@@ -35,7 +36,9 @@ def recall(vel: AnnData) -> float:
     """Of 200 cells' exact neighbours."""
     points, graph = vel.obsm["kappavelo_pcs"], vel.obsp["distances"]
     found = [graph[cell].indices for cell in range(200)]
-    exact = [np.argpartition(cdist(points[[cell]], points)[0], len(own))[: len(own) + 1] for cell, own in enumerate(found)]
+    exact = [
+        np.argpartition(cdist(points[[cell]], points)[0], len(own))[: len(own) + 1] for cell, own in enumerate(found)
+    ]
     return float(np.mean([np.isin(*pair).mean() for pair in zip(found, exact, strict=True)]))
 
 
@@ -61,8 +64,12 @@ def run_veloviz(path: str) -> dict[str, float]:
 
 
 def velocity_row(n_cells: int, n_genes: int = 2000, depth: int = 6000, n_threads: int = 2, lazy: str = "") -> None:
-    figures = in_new_process(sys.executable, __file__, "run_velocity", simulated(n_cells, n_genes, depth), n_threads, lazy)
-    row(f"κ-velo{', lazy, written to Zarr' if lazy else ''}", f"{n_cells:,} × {n_genes:,}", n_threads, *figures.values())
+    figures = in_new_process(
+        sys.executable, __file__, "run_velocity", simulated(n_cells, n_genes, depth), n_threads, lazy
+    )
+    row(
+        f"κ-velo{', lazy, written to Zarr' if lazy else ''}", f"{n_cells:,} × {n_genes:,}", n_threads, *figures.values()
+    )
 
 
 def velocity_header() -> None:
@@ -71,7 +78,9 @@ def velocity_header() -> None:
 
 def cells() -> None:
     velocity_header()
-    peer = in_new_process(sys.executable, Path(__file__).with_name("workflows.py"), "scVelo steady-state", simulated(10_000))
+    peer = in_new_process(
+        sys.executable, Path(__file__).with_name("workflows.py"), "scVelo steady-state", simulated(10_000)
+    )
     row("scVelo steady-state", "10,000 × 2,000", "", "", peer["first"], peer["peak"], "", "")
     velocity_row(10_000)
     velocity_row(100_000)

@@ -25,7 +25,6 @@ def test_cellrank_finds_endocrine_terminal_states(pancreas_result):
     kernel = cellrank.kernels.VelocityKernel(pancreas_result.copy()).compute_transition_matrix(show_progress_bar=False)
     estimator = cellrank.estimators.GPCCA(kernel).fit(cluster_key="clusters", n_states=5).predict_terminal_states()
     states = {state.split("_")[0] for state in estimator.terminal_states.cat.categories}
-    print(states)
     assert {"Alpha", "Beta"} <= states
 
 

@@ -144,9 +144,13 @@ def simulate_counts(
             velocity[cells] = (genes.beta * u - genes.gamma * s) * counts_per_molecule
         scale = counts_per_molecule * size[cells, None]
         return [
-            sparse.csr_matrix(stream.poisson(mean * stream.gamma(1 / dispersion, dispersion, mean.shape)).astype(np.float32))
+            sparse.csr_matrix(
+                stream.poisson(mean * stream.gamma(1 / dispersion, dispersion, mean.shape)).astype(np.float32)
+            )
             for mean in (s * scale, u * genes.capture * scale * cell_capture[cells, None])
         ]
 
-    spliced, unspliced = (sparse.vstack(layer, "csr") for layer in zip(*in_threads(observe, range(len(blocks))), strict=True))
+    spliced, unspliced = (
+        sparse.vstack(layer, "csr") for layer in zip(*in_threads(observe, range(len(blocks))), strict=True)
+    )
     return SimulatedCounts(spliced, unspliced, velocity, time, branch, backward, genes)

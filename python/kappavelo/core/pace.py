@@ -19,7 +19,9 @@ _BURSTING = 0.1  # variance beyond Poisson, relative to the squared mean
 
 
 @kernel
-def _add_votes(indptr: Array, genes: Array, values: Array, votes: Array, half: Array, field: Array, sums: Array) -> None:
+def _add_votes(
+    indptr: Array, genes: Array, values: Array, votes: Array, half: Array, field: Array, sums: Array
+) -> None:
     """For each cell: the votes of each half of its genes along its `field`, and the sum of their last column."""
     for cell in range(len(field)):
         for entry in range(indptr[cell], indptr[cell + 1]):

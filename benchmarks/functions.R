@@ -1,0 +1,59 @@
+# The R side of functions.py. Arguments: "all" or a number of repeats of
+# kappaVelo(), a file to warm up on, and the file to time.
+
+suppressMessages(library(kappaVelo))
+arguments <- commandArgs(trailingOnly = TRUE)
+
+seconds <- function(call) {
+    system.time(suppressMessages(call))[["elapsed"]]
+}
+
+saved <- function(plot) {
+    ggplot2::ggsave(tempfile(fileext = ".png"), plot,
+        width = 6.4, height = 4.8, dpi = 150
+    )
+}
+
+timeAll <- function(path) {
+    c(
+        readVelocity = seconds(counts <- readVelocity(path)),
+        simulateVelocity = seconds(
+            simulateVelocity(n.cells = ncol(counts), truth = FALSE)
+        ),
+        attachVelocityCounts = seconds(attachVelocityCounts(counts, path)),
+        ecoVelo = seconds(ecoVelo(counts)),
+        kappaVelo = seconds(x <- kappaVelo(counts)),
+        embedVelocity = seconds(embedVelocity(x)),
+        `runVelocityEmbedding, pca` = seconds(runVelocityEmbedding(x, "pca")),
+        runVeloViz = seconds(x <- runVeloViz(x)),
+        velovizGraph = seconds(velovizGraph(x)),
+        `velovizGraph, nn` = seconds(velovizGraph(x, "nn")),
+        velovizInput = seconds(velovizInput(x)),
+        rankVelocityGenes = seconds(rankVelocityGenes(x, "clusters")),
+        velocityCBDir = seconds(
+            velocityCBDir(x, cbind("stage 1", "stage 2"), "clusters")
+        ),
+        velocityCoherence = seconds(velocityCoherence(x, "clusters")),
+        velocityCosine = seconds(velocityCosine(x, x)),
+        vapply(
+            mget(c(
+                "plotVelocityStream", "plotVelocityGrid", "plotVelocity",
+                "plotVeloViz"
+            ), inherits = TRUE),
+            function(plot) seconds(saved(plot(x, colour_by = "clusters"))), 0
+        ),
+        plotPhasePortrait = seconds(
+            saved(plotPhasePortrait(x, rownames(altExp(x))[1], "clusters"))
+        ),
+        velocityReport = seconds(velocityReport(x, tempfile(fileext = ".html")))
+    )
+}
+
+if (arguments[1] == "all") {
+    times <- lapply(arguments[2:3], timeAll)[[2]]
+} else {
+    counts <- readVelocity(arguments[3])
+    runs <- replicate(as.integer(arguments[1]) + 1, seconds(kappaVelo(counts)))
+    times <- c(seconds = median(runs[-1]))
+}
+cat("{", toString(sprintf('"%s": %f', names(times), times)), "}\n")

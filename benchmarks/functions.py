@@ -1,0 +1,170 @@
+"""Every public function at 500, 10,000 and 100,000 simulated cells: in Python, in R and on the command line.
+
+Arguments: any of python, r, shell and reading; by default all. Each call is timed once, after a warm-up on other data.
+"""
+
+import logging
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import anndata
+import h5py
+import kappavelo as kv
+import numpy as np
+from common import OUTPUT, header, in_new_process, real_path, row, simulated, timed
+from matplotlib import pyplot
+from scipy import io
+
+SIZES = (500, 10_000, 100_000)
+SCRATCH = OUTPUT / "scratch"
+LINEAGE = [("stage 1", "stage 2")]
+CLUSTERS = {"cluster_key": "clusters"}
+
+
+def inputs() -> list[Path]:
+    """The first is for the warm-up."""
+    return [simulated(n_cells, depth=1100, shape="line") for n_cells in (300, *SIZES)]
+
+
+def saved(plot: Callable[..., Any], *arguments: Any, suffix: str = "png") -> None:
+    np.ravel(plot(*arguments))[0].figure.savefig(SCRATCH / f"plot.{suffix}")
+    pyplot.close("all")
+
+
+def calls(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
+    counts = kv.read(path)
+    yield "simulate.counts", lambda: kv.simulate.counts(n_cells=counts.n_obs, truth=False)
+    yield "attach", lambda: kv.attach(anndata.AnnData(obs=counts.obs, var=counts.var), counts)
+    for method in (kv.kappa_velo, kv.eco_velo):
+        for preset in ("default", "paper"):
+            yield f"{method.__name__}, {preset}", partial(method, counts, preset=preset)
+    steps = counts.copy()
+    for module, names in (
+        (kv.pp, "select_genes normalize pca filter_genes neighbors smooth"),
+        (kv.tl, "mutual_neighbors fit_flow fit_kinetics fit_kappa filter_likelihood velocity"),
+    ):
+        for name in names.split():
+            yield name, partial(getattr(module, name), steps)
+    yield "filter_lineage", partial(kv.tl.filter_lineage, steps, LINEAGE, **CLUSTERS)
+    del steps
+    vel = kv.kappa_velo(counts, **CLUSTERS)
+    for tool in (kv.tl.direction, kv.tl.project, kv.tl.pseudotime, kv.tl.transitions):
+        yield tool.__name__, partial(tool, vel)
+    yield "rank_genes", partial(kv.tl.rank_genes, vel, "clusters")
+    for method in ("pca", "diffmap", "force", "tsne", "umap"):
+        yield f"embed, {method}", partial(kv.tl.embed, vel, method)
+    yield "veloviz", partial(kv.tl.veloviz, vel)
+    yield "cbdir", partial(kv.metrics.cbdir, vel, LINEAGE, **CLUSTERS)
+    yield "coherence", partial(kv.metrics.coherence, vel, **CLUSTERS)
+    yield "cosine", partial(kv.metrics.cosine, vel, vel)
+    layout, time = vel.obsm["X_veloviz"], vel.obs["true_time"]
+    yield (
+        "gap_distance",
+        partial(kv.metrics.gap_distance, layout, time < 9, time > 11, states=vel.obsm["kappavelo_pcs"]),
+    )
+    yield "trajectory_consistency", partial(kv.metrics.trajectory_consistency, layout, time)
+    for name in kv.pl.__all__:
+        gene = [vel.var["likelihood"].idxmax()] if name in ("phase", "gene", "kappa") else []
+        yield f"pl.{name}", partial(saved, getattr(kv.pl, name), vel, *gene)
+    for suffix in ("pdf", "svg"):
+        yield f"pl.stream, {suffix}", partial(saved, kv.pl.stream, vel, suffix=suffix)
+    yield "report", partial(kv.report, vel, SCRATCH / "report.html")
+    for suffix in ("h5ad", "zarr", "rds"):
+        yield f"write, {suffix}", partial(kv.write, vel, result := SCRATCH / f"{vel.n_obs}.{suffix}")
+        yield f"read, {suffix}", partial(kv.read, result)
+
+
+def table(title: str, columns: list[dict[str, float]]) -> None:
+    header(title, *(f"{size:,} cells" for size in SIZES))
+    for name in columns[0]:
+        row(name, *(f"{column[name]:.2f}" for column in columns))
+
+
+def python() -> None:
+    table("Python, seconds", [{name: timed(call)[0] for name, call in calls(path)} for path in inputs()][1:])
+    print(
+        "\nThe last stream plot, in MB:",
+        {path.suffix: round(path.stat().st_size / 1e6, 2) for path in SCRATCH.glob("plot.*")},
+    )
+
+
+def r() -> None:
+    script, (warm_up, *paths) = Path(__file__).with_suffix(".R"), inputs()
+    table("R, seconds", [in_new_process("Rscript", script, "all", warm_up, path) for path in paths])
+    header("kappaVelo() beside kappa_velo(), medians", "R, seconds", "Python, seconds", "Ratio")
+    for name, path, repeats in (("pancreas", real_path("pancreas"), 9), ("100,000 cells", paths[-1], 3)):
+        run = partial(kv.kappa_velo, kv.read(path))
+        ours = median([timed(run)[0] for _ in range(repeats + 1)][1:])
+        theirs = in_new_process("Rscript", script, repeats, warm_up, path)["seconds"]
+        row(name, theirs, ours, theirs / ours)
+
+
+def command(*arguments: Any) -> float:
+    program = Path(sys.executable).with_name("kappavelo")
+    return timed(lambda: subprocess.run([program, *arguments], check=True, capture_output=True))[0]
+
+
+def shell() -> None:
+    options = {
+        "run": [],
+        "run --method eco": ["--method", "eco"],
+        "run --veloviz": ["--veloviz"],
+        "run --report": ["--report", SCRATCH / "report.html"],
+    }
+
+    def column(path: Path) -> dict[str, float]:
+        return {
+            name: command("run", path, "-o", SCRATCH / "out.h5ad", "--color", "clusters", *more)
+            for name, more in options.items()
+        }
+
+    table("Command line, seconds", list(map(column, inputs()))[1:])
+    print(
+        f"\n--help: {command('--help'):.2f} s. The pancreas:",
+        {name: round(seconds, 1) for name, seconds in column(real_path("pancreas")).items()},
+    )
+
+
+def reading() -> None:
+    """Beside the bare read of the library that does the work."""
+    counts, folder, loom = kv.read(h5ad := inputs()[-1]), SCRATCH / "solo", SCRATCH / "counts.loom"
+    kv.write(counts, zarr := SCRATCH / "counts.zarr")
+    folder.mkdir()
+    with h5py.File(loom, "w") as file:
+        file["col_attrs/CellID"], file["row_attrs/Gene"] = list(counts.obs_names), list(counts.var_names)
+        for name, layer in counts.layers.items():
+            io.mmwrite(folder / f"{name}.mtx", layer.T.astype(np.int32))
+            file.create_dataset(
+                f"layers/{name}", data=layer.astype(np.uint16).T.toarray(), chunks=(64, 64), compression=2
+            )
+    for name, names in (("barcodes.tsv", counts.obs_names), ("features.tsv", counts.var_names)):
+        (folder / name).write_text("\n".join(names))
+
+    def bare_loom() -> Any:
+        with h5py.File(loom) as file:
+            return [layer[()] for layer in file["layers"].values()]
+
+    header("Reading 100,000 cells, best of three", "kv.read, seconds", "Bare read, seconds", "Ratio")
+    for name, path, bare in (
+        ("h5ad, beside anndata", h5ad, partial(anndata.read_h5ad, h5ad)),
+        ("Zarr, beside anndata", zarr, partial(anndata.read_zarr, zarr)),
+        ("loom, beside h5py's dense read", loom, bare_loom),
+        ("Matrix Market, beside SciPy", folder, lambda: [io.mmread(matrix) for matrix in folder.glob("*.mtx")]),
+    ):
+        ours, theirs = (min(timed(read)[0] for _ in range(3)) for read in (partial(kv.read, path), bare))
+        row(name, ours, theirs, ours / theirs)
+
+
+if __name__ == "__main__":
+    logging.getLogger("kappavelo").setLevel(logging.ERROR)
+    for part in sys.argv[1:] or ["python", "r", "shell", "reading"]:
+        shutil.rmtree(SCRATCH, ignore_errors=True)
+        SCRATCH.mkdir()
+        globals()[part]()
+    shutil.rmtree(SCRATCH)

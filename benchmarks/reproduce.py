@@ -1,0 +1,21 @@
+"""Redraws the two papers' figures into output/figures, and prints the numbers behind their claims."""
+
+import logging
+
+import reproduce_kappa_velo as kappa_velo
+import reproduce_veloviz as veloviz
+from common import header
+
+logging.getLogger("kappavelo").setLevel(logging.ERROR)
+header("κ-velo paper", "Measure", "Result")
+for redraw in (
+    kappa_velo.projection,
+    kappa_velo.time_scales,
+    kappa_velo.pancreas,
+    kappa_velo.eco_velo,
+    kappa_velo.normalisation,
+):
+    redraw()
+header("VeloViz paper", "Measure", *veloviz.EMBEDDINGS)
+for redraw in (veloviz.simulations, veloviz.pancreas, veloviz.merfish):
+    redraw()
