@@ -4,9 +4,11 @@ import logging
 
 import reproduce_kappa_velo as kappa_velo
 import reproduce_veloviz as veloviz
+import scvelo
 from common import header
 
 logging.getLogger("kappavelo").setLevel(logging.ERROR)
+scvelo.settings.verbosity = 0
 header("κ-velo paper", "Measure", "Result")
 for redraw in (
     kappa_velo.projection,

@@ -8,7 +8,7 @@ import scanpy as sc
 import scvelo as scv
 from anndata import AnnData
 from common import FATES, PROGENITORS, TRANSITIONS, figure, real, row
-from scipy.stats import pearsonr, spearmanr
+from scipy.stats import pearsonr
 from workflows import workflow
 
 LINEAGE = [tuple(PROGENITORS[:2]), *TRANSITIONS]
@@ -31,34 +31,39 @@ def as_scvelo_input(simulation: AnnData) -> AnnData:
 
 
 def projection() -> None:
+    """Our Nyström projection is exact on a PCA by design, so a bent PCA, whose true arrows are known too, tests it."""
     cells = kv.simulate.paper_projection()
     for method in ("pca", "tsne"):
         kv.tl.embed(cells, method)
-    true, theirs, ours = cells.obsm["velocity_pca"], as_scvelo_input(cells), cells.copy()
-    kv.tl.project(ours, "pca", method="nystrom")
+    (x, y), (dx, dy) = cells.obsm["X_pca"].T, cells.obsm["velocity_pca"].T
+    bend = x.std()
+    cells.obsm["X_bent"] = np.column_stack([x, y + 2 * bend * np.sin(x / bend)])
+    cells.obsm["velocity_bent"] = np.column_stack([dx, dy + 2 * np.cos(x / bend) * dx])
+    ours, theirs = cells.copy(), as_scvelo_input(cells)
     scv.tl.velocity_graph(theirs, show_progress_bar=False)
-    scv.tl.velocity_embedding(theirs, basis="pca", direct_pca_projection=False)
     early = (cells.obs["true_time"] < 3).to_numpy()
 
     def spread(arrows: np.ndarray) -> float:
         """Of the slow, early cells' directions: 0 if all point one way, 1 if they point anywhere."""
         return 1 - float(np.linalg.norm((arrows[early] / length(arrows[early])[:, None]).mean(axis=0)))
 
+    for basis in ("pca", "bent"):
+        kv.tl.project(ours, basis, method="nystrom")
+        scv.tl.velocity_embedding(theirs, basis=basis, direct_pca_projection=False)
+        for name, projected in (("Nyström", ours), ("scVelo", theirs)):
+            arrows, true = (result.obsm[f"velocity_{basis}"] for result in (projected, cells))
+            figures = (
+                kv.metrics.cosine(arrows, true).mean(),
+                pearsonr(length(arrows), length(true))[0],
+                spread(arrows) / spread(true),
+            )
+            measure = f"{name} on {basis}: cosine; r of lengths; spread over the true spread"
+            row("Fig 2", measure, "; ".join(f"{value:.2f}" for value in figures))
     with figure("kappa-velo-2", 1, 4) as axes:
         draw(cells, "pca", "A. linear projection", axes[0])
         draw(theirs, "pca", "B. scVelo's projection", axes[1])
         draw(ours, "pca", "D. Nyström", axes[2])
         draw(cells, "tsne", "E. Nyström on t-SNE", axes[3])
-    for name, projected in (("Nyström", ours), ("scVelo", theirs)):
-        arrows = projected.obsm["velocity_pca"]
-        figures = (
-            kv.metrics.cosine(arrows, true).mean(),
-            pearsonr(length(arrows), length(true))[0],
-            spread(arrows) / spread(true),
-        )
-        row(
-            "Fig 2", f"{name} against linear: cosine; r of lengths; spread kept", "; ".join(f"{x:.2f}" for x in figures)
-        )
 
 
 def kappas(fitted: AnnData, **options: str) -> np.ndarray:
@@ -172,7 +177,7 @@ def normalisation() -> None:
     simulation = kv.simulate.counts("burst")
     time, flat = simulation.obs["true_time"].to_numpy(), ~simulation.var["dynamic"].to_numpy()
     s, u = (simulation.layers[name].toarray() for name in ("spliced", "unspliced"))
-    joint = s.sum(axis=1) + u.sum(axis=1)
+    joint, stage = s.sum(axis=1) + u.sum(axis=1), (time // 2).astype(int)
     with figure("kappa-velo-normalisation", 1, 2) as axes:
         for ax, (name, s_size, u_size) in zip(
             axes, (("joint", joint, joint), ("separate", s.sum(axis=1), u.sum(axis=1))), strict=True
@@ -180,6 +185,5 @@ def normalisation() -> None:
             ratio = (u[:, flat].sum(axis=1) / u_size) / (s[:, flat].sum(axis=1) / s_size)
             ax.scatter(time, ratio / ratio.mean(), s=4)
             ax.set(title=name, xlabel="true time", ylabel="u/s of the resting genes")
-            row(
-                "Normalisation", f"{name}: Spearman of resting genes' u/s with time", f"{spearmanr(ratio, time)[0]:.2f}"
-            )
+            stages = np.bincount(stage, ratio) / np.bincount(stage)
+            row("Normalisation", f"{name}: drift of resting genes' u/s", f"{stages.max() / stages.min() - 1:.0%}")

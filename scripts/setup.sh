@@ -40,7 +40,7 @@ need_full_venv() {
 }
 
 need_peers_venv() {
-    need_venv .venv-peers --editable . --requirement benchmarks/peers.txt pytest
+    need_venv .venv-peers --editable . --requirement benchmarks/peers.txt hypothesis pytest
 }
 
 # R CMD build would copy the venvs before it left them out.

@@ -163,6 +163,9 @@ class Cells:
     def space(self) -> Space:
         state, velocity = state_and_velocity(self.adata)
         with step("Reducing velocities"):
-            components = fit_pca(take_cells(state, self.shuffled[:SAMPLE_CELLS]), SPACE_DIMENSIONS, unit_variance=True)
+            sample = take_cells(state, self.shuffled[:SAMPLE_CELLS])
+            # States with negative values are coordinates, whose scales mean something already.
+            components = fit_pca(sample, SPACE_DIMENSIONS, unit_variance=bool(sample.min() >= 0))
+            del sample
             blocks = map_cells(partial(_reduce, components=components), state, velocity)
         return Space(*map(np.concatenate, zip(*blocks, strict=True)))

@@ -94,6 +94,7 @@ def _finish(cells: Cells, cluster_key: str | None) -> None:
     write_arrows(vel, arrows_on(cells, drawable_bases(vel)))
     if cluster_key is not None:
         tl.rank_genes(vel, cluster_key)
+    slots.show_expression(vel)
 
 
 def _fit_as_published(

@@ -41,6 +41,7 @@ def estimate(x: Parts, method: str, use_rep: str | None = None, **options: Any) 
     adata = from_parts(x)
     use_rep = use_rep and slots.embedding_key(str(_basis(adata, use_rep)))
     vel = getattr(pipelines, method)(adata, use_rep=use_rep, **options)
+    vel.X = None
     vel.obs = vel.obs.loc[:, vel.obs.columns.isin(slots.OWN_CELL_COLUMNS)].reset_index(drop=True).rename(index=str)
     vel.obsm = {key: value for key, value in vel.obsm.items() if key not in adata.obsm or key == slots.COUNT_PCS}
     return to_parts(vel)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from anndata import AnnData
 
 from .errors import InputError
@@ -56,6 +57,20 @@ def record(adata: AnnData) -> dict[str, Any]:
 
     found: dict[str, Any] = adata.uns.setdefault(RECORD, {"format_version": FORMAT_VERSION, "version": __version__})
     return found
+
+
+def show_expression(adata: AnnData) -> None:
+    """scanpy, scVelo and CellRank need an `X`. A view of `Ms` takes no memory; read-only, it cannot spoil `Ms`."""
+    if adata.X is None and isinstance(adata.layers.get(MS), np.ndarray):
+        view = adata.layers[MS].view()
+        view.flags.writeable = False
+        adata.X = view
+
+
+def has_own_x(adata: AnnData) -> bool:
+    return adata.X is not None and not (
+        isinstance(adata.X, np.ndarray) and np.array_equal(adata.X, adata.layers.get(MS, ()))
+    )
 
 
 def parameters(adata: AnnData) -> dict[str, Any]:

@@ -33,7 +33,10 @@ def cluster():
 
 
 def assert_saved_alike(path, expected):
-    assert_same_result(kv.read(path), expected, 1e-3, ("layers", "obs", "obsm"))
+    found = kv.read(path)
+    assert_same_result(found, expected, 1e-4, ("layers", "obs"))
+    # Other blocks round differently, which can swap the last neighbour of a cell's arrow.
+    assert_same(found.obsm, expected.obsm, 1e-2)
 
 
 @pytest.mark.parametrize("lazy_input", [False, True])

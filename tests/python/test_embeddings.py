@@ -106,11 +106,12 @@ def test_veloviz_is_seeded_and_comes_with_arrows(result, n_components):
     assert cosines(first["velocity_veloviz"], onwards[None]).mean() > 0.7
 
 
-@pytest.mark.parametrize("layout", ["force", "umap"])
-def test_veloviz_keeps_a_cycle_with_a_gap_in_order(layout):
+# UMAP draws a wider ring. Chance is 0.07.
+@pytest.mark.parametrize(("layout", "consistency"), [("force", 0.6), ("umap", 0.4)])
+def test_veloviz_keeps_a_cycle_with_a_gap_in_order(layout, consistency):
     cycle = kv.simulate.paper_veloviz("cycle", gap=True)
     kv.tl.veloviz(cycle, layout=layout, k=30)
-    assert kv.metrics.trajectory_consistency(cycle.obsm["X_veloviz"], cycle.obsm["truth"]) > 0.55
+    assert kv.metrics.trajectory_consistency(cycle.obsm["X_veloviz"], cycle.obsm["truth"]) > consistency
 
 
 def test_cells_with_zero_or_nan_velocities_get_a_place(result):

@@ -14,11 +14,16 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 def test_scvelo_takes_our_result_and_keeps_our_arrows(tree, method):
     vel = method(tree)
     ours = vel.obsm["velocity_umap"].copy()
+    scvelo.pl.velocity_embedding_stream(vel, basis="umap", color=vel.var_names[0], show=False)
+    assert_same(vel.obsm["velocity_umap"], ours)
     scvelo.tl.velocity_graph(vel, show_progress_bar=False)
+    assert_same(vel.obsm["velocity_umap"], ours)
+    scvelo.tl.velocity_embedding(theirs := vel.copy(), basis="umap")
+    assert np.nanmean(cosines(theirs.obsm["velocity_umap"], ours)) > 0.7
+    # velocity_graph marks every arrow as out of date.
+    kv.tl.project(vel)
     scvelo.pl.velocity_embedding_stream(vel, basis="umap", color="clusters", show=False)
     assert_same(vel.obsm["velocity_umap"], ours)
-    scvelo.tl.velocity_embedding(vel, basis="umap")
-    assert np.nanmean(cosines(vel.obsm["velocity_umap"], ours)) > 0.7
 
 
 def test_cellrank_finds_endocrine_terminal_states(pancreas_result):

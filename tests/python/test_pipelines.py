@@ -114,6 +114,14 @@ def test_neighbours_come_from_the_users_embedding(tree):
     np.testing.assert_allclose(np.asarray(vel.obsp["distances"][source, target])[0], apart, atol=1e-2)
 
 
+def test_x_shows_ms_and_cannot_spoil_it(tree):
+    vel = kv.kappa_velo(tree)
+    assert_same(vel.X, vel.layers["Ms"])
+    with pytest.raises(ValueError, match="read-only"):
+        np.log1p(vel.X, out=vel.X)
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
 def test_repeated_gene_names_are_both_kept(tree, result):
     first, second = result.var_names[:2]
     tree.var_names = tree.var_names.where(tree.var_names != second, first)

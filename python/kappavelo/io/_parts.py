@@ -105,7 +105,7 @@ def to_parts(adata: AnnData) -> dict[str, Any]:
     names = uns.pop(DIMRED_NAMES, {})
     if lost := [*adata.varm, *adata.varp, *(["raw"] if adata.raw else [])]:
         log.warning("Left out, because a SingleCellExperiment has no place for them: %s.", slots.listing(lost))
-    layers = ({} if adata.X is None else {"X": adata.X}) | dict(adata.layers)
+    layers = ({"X": adata.X} if slots.has_own_x(adata) else {}) | dict(adata.layers)
     return {
         "layers": {name: layer.compute() if hasattr(layer, "compute") else layer for name, layer in layers.items()},
         "obs": pack(adata.obs),

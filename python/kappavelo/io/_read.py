@@ -119,6 +119,7 @@ def _read_one(given: Any, ambiguous: str, lazy: bool) -> AnnData:
         adata = _open(path, lazy)
         if slots.RECORD in adata.uns:
             _check_version(adata.uns[slots.RECORD])
+            slots.show_expression(adata)
         else:
             layers = settle_ambiguous(adata.layers, ambiguous)
             for name in checks.COUNT_LAYERS:
