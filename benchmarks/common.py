@@ -6,6 +6,7 @@ import resource
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter
@@ -78,17 +79,21 @@ def header(*names: str) -> None:
     print("|---" * len(names) + "|")
 
 
+def _simulate(path: Path, shape: str, **sizes: int) -> None:
+    counts = kv.simulate.counts(shape, truth=False, random_state=SEED, **sizes)
+    time, side = counts.obs["true_time"], counts.obs["branch"] - 0.5
+    noise = np.random.default_rng(0).normal(0, 0.6, (counts.n_obs, 2))
+    counts.obsm["X_umap"] = np.column_stack([time, side * np.maximum(time - FORK_TIME, 0)]) + noise
+    kv.write(counts, path)
+
+
 def simulated(n_cells: int, n_genes: int = 2000, depth: int = 6000, shape: str = "tree") -> Path:
     """A file of simulated counts with a 2-D embedding, made once. This seed was not used while the code was tuned."""
     path = OUTPUT / f"{shape}-{n_cells}-{n_genes}-{depth}.h5ad"
     if not path.exists():
-        counts = kv.simulate.counts(
-            shape, n_cells=n_cells, n_genes=n_genes, depth=depth, truth=False, random_state=SEED
-        )
-        time, side = counts.obs["true_time"], counts.obs["branch"] - 0.5
-        noise = np.random.default_rng(0).normal(0, 0.6, (n_cells, 2))
-        counts.obsm["X_umap"] = np.column_stack([time, side * np.maximum(time - FORK_TIME, 0)]) + noise
-        kv.write(counts, path)
+        # In a process of its own, which gives all its memory back.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(_simulate, path, shape, n_cells=n_cells, n_genes=n_genes, depth=depth).result()
     return path
 
 

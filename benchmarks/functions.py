@@ -75,7 +75,8 @@ def calls(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
     for suffix in ("pdf", "svg"):
         yield f"pl.stream, {suffix}", partial(saved, kv.pl.stream, vel, suffix=suffix)
     yield "report", partial(kv.report, vel, SCRATCH / "report.html")
-    for suffix in ("h5ad", "zarr", "rds"):
+    # R's copies in double precision would not fit beside the largest result.
+    for suffix in ("h5ad", "zarr", "rds")[: 2 if vel.n_obs == SIZES[-1] else 3]:
         yield f"write, {suffix}", partial(kv.write, vel, result := SCRATCH / f"{vel.n_obs}.{suffix}")
         yield f"read, {suffix}", partial(kv.read, result)
 
@@ -83,7 +84,7 @@ def calls(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
 def table(title: str, columns: list[dict[str, float]]) -> None:
     header(title, *(f"{size:,} cells" for size in SIZES))
     for name in columns[0]:
-        row(name, *(f"{column[name]:.2f}" for column in columns))
+        row(name, *(f"{column[name]:.2f}" if name in column else "" for column in columns))
 
 
 def python() -> None:

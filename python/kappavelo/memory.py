@@ -1,5 +1,6 @@
 """Refusing, at the start, a job that cannot fit."""
 
+from contextvars import ContextVar
 from pathlib import Path
 
 import psutil
@@ -9,6 +10,9 @@ from .errors import InputError
 MAX_CELLS = 50_000_000
 MAX_GENES = 5_000_000
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# Of a dense layer. R takes each over in double precision, which briefly needs both forms of one.
+R_VALUE_BYTES = 10
+value_bytes: ContextVar[int] = ContextVar("value_bytes", default=4)
 
 
 def available_bytes() -> int:

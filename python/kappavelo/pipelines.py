@@ -59,7 +59,10 @@ def _check_memory(vel: AnnData, n_dense_layers: int, way_out: str) -> None:
     stored = sum(
         0 if is_lazy(layer) else getattr(layer, "nnz", vel.n_obs * vel.n_vars // 3) for layer in vel.layers.values()
     )
-    needed = vel.n_obs * (4 * n_dense_layers * genes.sum() + _BYTES_PER_CELL) + 8 * stored * genes.mean()
+    needed = (
+        vel.n_obs * (memory.value_bytes.get() * n_dense_layers * genes.sum() + _BYTES_PER_CELL)
+        + 8 * stored * genes.mean()
+    )
     memory.check_fits(needed, f"Velocity of {vel.n_obs:,} cells × {genes.sum():,} genes", way_out)
 
 
@@ -251,7 +254,7 @@ def eco_velo(
         if preset == "paper" and min_counts is None:
             min_counts = 3
         pp.select_genes(vel, preset=preset, n_top_genes=n_top_genes, min_counts=min_counts, exclude_genes=exclude_genes)
-        _check_memory(vel, 8 if preset == "paper" else 4, "Use kv.kappa_velo() with lazy=True, or lower n_top_genes.")
+        _check_memory(vel, 4, "Use kv.kappa_velo() with lazy=True, or lower n_top_genes.")
         _process(vel, preset, n_pcs, n_neighbors, use_rep, batch_key)
         pp.smooth(vel, average=preset != "paper")
         cells = Cells(vel)

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from . import progress, r_tasks
+from . import memory, progress, r_tasks
 from .core.threads import in_threads, spans, using_threads
 from .core.types import Array
 from .errors import InputError
@@ -87,6 +87,7 @@ class Job(logging.Handler):
         progress.between_blocks.set(self._check_stop)
         progress.bar_stream.set(_Bars(self._events) if show_bars else io.StringIO())
         progress.log.addHandler(self)
+        memory.value_bytes.set(memory.R_VALUE_BYTES)
         try:
             arguments = _decode(inputs)
             # R writes 5 for the integer too.

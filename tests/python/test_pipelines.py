@@ -162,6 +162,15 @@ def test_published_eco_velo_marks_cells_without_a_mutual_neighbour(pancreas):
     assert not vel.layers["velocity"][alone].any()
 
 
+def test_published_eco_velo_searches_large_data_in_groups(tree, monkeypatch):
+    monkeypatch.setattr("kappavelo.tl._eco._PUBLISHED_GROUP", tree.n_obs // 2)
+    vel = kv.eco_velo(tree, preset="paper")
+    cells, partners = vel.obsp["velocity_transitions"].nonzero()
+    time = tree.obs["true_time"].to_numpy()
+    assert len(set(cells)) > 0.1 * tree.n_obs
+    assert np.median(time[partners] - time[cells]) > 0
+
+
 def test_very_few_real_cells_still_get_a_verdict(real_data):
     assert not kv.kappa_velo(kv.read(real_data / "data/hek.h5ad")).uns["kappavelo"]["direction"]["supported"]
 

@@ -15,7 +15,7 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from .. import slots
+from .. import memory, slots
 from ..errors import InputError
 from ..progress import log
 from ._parts import from_parts, to_parts
@@ -111,6 +111,8 @@ def to_sce(adata: AnnData) -> Any:
     _r_code()
     from rpy2 import robjects
 
+    n_values = sum(2 * layer.nnz if sparse.issparse(layer) else layer.size for layer in adata.layers.values())
+    memory.check_fits(memory.R_VALUE_BYTES * n_values, "The copy in R", "Save it as .h5ad or .zarr.")
     return robjects.RS4(
         _call(".unpackSaved" if slots.RECORD in adata.uns else ".unpackExperiment", _to_r(to_parts(adata)))
     )

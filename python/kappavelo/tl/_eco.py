@@ -1,5 +1,6 @@
 """eco-velo's mutual neighbours, and the displacements to them."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -17,19 +18,25 @@ from ..presets import settings
 from ..progress import step
 from ._direction import Finding, Knowledge, judge_velocities, oriented_batches
 
+# The published search compares all pairs of cells in all genes, so large data take it in random groups.
+_PUBLISHED_GROUP = 10_000
 
-def _states(adata: AnnData, preset: str, anchors: Anchors, seen: Witnesses, finding: Finding) -> tuple[Array, Array]:
-    """Where one batch's cells are, and where their unspliced counts say that they will be."""
+
+def _states(
+    adata: AnnData, preset: str, anchors: Anchors, seen: Witnesses, finding: Finding
+) -> Iterator[tuple[Array, ...]]:
+    """Groups of one batch's cells, where they are, and where their unspliced counts say that they will be."""
     if preset == "paper":
-        current, future = (take_cells(layer, anchors.cells, eco.as_published) for layer in checks.count_layers(adata))
-        return current, future
+        for group in np.array_split(anchors.cells, -(-len(anchors.cells) // _PUBLISHED_GROUP)):
+            yield group, *(take_cells(layer, group, eco.as_published) for layer in checks.count_layers(adata))
+        return
     (ms, mu), space = smoothed_layers(adata), eco.CommonSpace.of(seen)
     placed = per_cell(
         lambda some, way: space.place(dense(ms[some]), dense(mu[some]), way),
         anchors.cells,
         anchors.spread(finding.direction),
     )
-    return placed[:, 0], placed[:, 1]
+    yield anchors.cells, placed[:, 0], placed[:, 1]
 
 
 def write_displacement(
@@ -41,13 +48,11 @@ def write_displacement(
     smooth = not published if smooth is None else smooth
     links, batches = [], list(oriented_batches(cells, Knowledge()))
     with step("Mutual neighbours"):
-        for anchors, seen, finding in batches:
-            members = anchors.cells
-            k = n_candidates or min(50, max(len(members) // 10, n_partners + 1))
-            found = eco.partners(
-                *_states(adata, preset, anchors, seen, finding), k, n_partners, fill=not published
-            ).tocoo()
-            links.append((found.data, members[found.row], members[found.col]))
+        for batch in batches:
+            for members, current, future in _states(adata, preset, *batch):
+                k = n_candidates or min(50, max(len(members) // 10, n_partners + 1))
+                found = eco.partners(current, future, k, n_partners, fill=not published).tocoo()
+                links.append((found.data, members[found.row], members[found.col]))
     weights, sources, targets = map(np.concatenate, zip(*links, strict=True))
     transitions = sparse.csr_matrix((weights, (sources, targets)), (adata.n_obs, adata.n_obs))
     has_arrow, ms = np.diff(transitions.indptr) > 0, dense(smoothed_layers(adata)[0])
