@@ -13,6 +13,7 @@
 }
 
 .dimredName <- function(x, dimred) {
+    if (is.null(dimred)) return()
     known <- reducedDimNames(x)
     if (is.numeric(dimred)) dimred <- known[dimred]
     alike <- known[tolower(known) %in% tolower(dimred)]

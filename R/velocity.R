@@ -33,11 +33,10 @@
 
 # Arrows of an earlier run would be taken for this one's.
 .withoutResult <- function(x) {
+    force(x) # S4 dispatch would reword an error in the argument.
+    if (!.resultName %in% altExpNames(x)) return(x)
     if (!.hasResult(x)) {
-        if (.resultName %in% altExpNames(x)) {
-            .refuse("The altExp 'velocity' is not kappaVelo's. Rename it.")
-        }
-        return(x)
+        .refuse("The altExp 'velocity' is not kappaVelo's. Rename it.")
     }
     known <- reducedDimNames(x)
     reducedDims(x) <- reducedDims(x)[!known %in% paste0("velocity_", known)]

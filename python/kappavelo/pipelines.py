@@ -21,7 +21,7 @@ from .presets import settings
 from .progress import log
 from .tl._direction import Knowledge, judge_velocities, oriented_batches
 from .tl._eco import write_displacement
-from .tl._embed import force_embedding
+from .tl._embed import laid_out
 from .tl._flow import write_flow
 from .tl._kinetics import velocity_rates, write_velocity
 from .tl._projection import arrows_on, drawable_bases, write_arrows
@@ -93,7 +93,7 @@ def _finish(cells: Cells, cluster_key: str | None) -> None:
     if slots.TRANSITIONS not in vel.obsp:
         write_transitions(cells)
     if not drawable_bases(vel):
-        vel.obsm[slots.embedding_key("force")] = force_embedding(cells)
+        vel.obsm[slots.embedding_key("force")] = laid_out(cells, "force")
     write_arrows(vel, arrows_on(cells, drawable_bases(vel)))
     if cluster_key is not None:
         tl.rank_genes(vel, cluster_key)

@@ -13,7 +13,7 @@ from ..core.types import Array
 from ..progress import step
 from ._projection import arrows_on, where_defined, write_arrows
 
-_LAID_OUT_CELLS = 4000
+_LAID_OUT_CELLS = {"force": 4000, "tsne": 20_000, "umap": 20_000}
 
 
 def _tsne(points: Array, n_components: int, seed: int) -> Array:
@@ -33,14 +33,22 @@ def _tsne(points: Array, n_components: int, seed: int) -> Array:
     )
 
 
-def force_embedding(cells: Cells, n_components: int = 2, seed: int = 0) -> Array:
-    """A force-directed layout of a sample's neighbour graph; other cells lie among their nearest in the sample."""
-    points, sample = cells.space.points, cells.shuffled[:_LAID_OUT_CELLS]
+def _layout(cells: Cells, method: str, sample: Array, n_components: int, seed: int) -> Array:
+    points = cells.space.points[sample]
+    if method == "tsne":
+        return _tsne(points, n_components, seed)
+    if method == "umap":
+        return umap_layout(scanpy_graphs(nearest_cells(points, 50))[1], points, n_components, seed)
+    # Smoothing clumps cells, so their own graph would fall apart; that of the unsmoothed counts does not.
+    linked = cells.adata.obsm.get(slots.COUNT_PCS, cells.space.points)[sample]
+    return force_layout(tethered(scanpy_graphs(nearest_cells(linked, 8))[1], linked), points, n_components, seed)
+
+
+def laid_out(cells: Cells, method: str, n_components: int = 2, seed: int = 0) -> Array:
+    """A layout of a sample; other cells lie among their nearest in the sample."""
+    points, sample = cells.space.points, cells.shuffled[: _LAID_OUT_CELLS[method]]
     with step("Layout"):
-        # Smoothing clumps cells, so their own graph would fall apart; that of the unsmoothed counts does not.
-        linked = cells.adata.obsm.get(slots.COUNT_PCS, points)
-        graph = scanpy_graphs(nearest_cells(linked[sample], 8))[1]
-        layout = force_layout(tethered(graph, linked[sample]), points[sample], n_components, seed)
+        layout = _layout(cells, method, sample, n_components, seed)
         positions = nearest(points, points[sample], 5).mean(layout)
     positions[sample] = layout
     return positions
@@ -58,10 +66,11 @@ def embed(
     """Embed the scaled `Ms` of the velocity genes, and put arrows on it.
 
     `method` is `"pca"`, `"diffmap"`, `"tsne"`, `"umap"` or `"force"`, the quick layout that input without
-    an embedding gets. Writes `obsm["X_<key>", "velocity_<key>"]`.
+    an embedding gets. t-SNE and UMAP lay out up to 20,000 cells, and place the others among them.
+    Writes `obsm["X_<key>", "velocity_<key>"]`.
     The key is `key_added`, or else the method; if that is taken, the method with `_velocity_genes` after it.
     """
-    checks.check_choice("method", method, ("pca", "diffmap", "tsne", "umap", "force"))
+    checks.check_choice("method", method, ("pca", "diffmap", *_LAID_OUT_CELLS))
     checks.check_choice("n_components", n_components, (2, 3))
     basis = key_added or (f"{method}_velocity_genes" if slots.embedding_key(method) in adata.obsm else method)
     with working("Embedding", n_threads):
@@ -72,11 +81,7 @@ def embed(
         elif method == "diffmap":
             diffusion = DiffusionMap.of(points[cells.shuffled[:LANDMARKS]], n_components)
             embedding, arrows = diffusion.extend(points), diffusion.arrows(points, cells.space.velocity)
-        elif method == "force":
-            embedding = force_embedding(cells, n_components, random_state)
-        elif method == "tsne":
-            embedding = _tsne(points, n_components, random_state)
         else:
-            embedding = umap_layout(scanpy_graphs(nearest_cells(points, 50))[1], points, n_components, random_state)
+            embedding = laid_out(cells, method, n_components, random_state)
         adata.obsm[slots.embedding_key(basis)] = embedding.astype(np.float32)
         write_arrows(adata, arrows_on(cells, [basis]) if arrows is None else {basis: where_defined(cells, arrows)})
