@@ -28,7 +28,13 @@
     }
     x <- lapply(x, .decode, fill)
     if (is.null(x[[".sparse"]])) return(x)
-    new("dgCMatrix", Dim = x$.sparse, x = x$x, i = x$i, p = x$p)
+    # Slot by slot, since new() would check every entry again.
+    x$Dim <- as.integer(x$.sparse)
+    sparse <- new("dgCMatrix")
+    for (name in c("Dim", "x", "i", "p")) {
+        methods::slot(sparse, name) <- x[[name]]
+    }
+    sparse
 }
 
 # Options that are NULL stay behind, so that the defaults are Python's alone.

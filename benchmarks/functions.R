@@ -1,5 +1,5 @@
-# The R side of functions.py. Arguments: "all" or a number of repeats of
-# kappaVelo(), a file to warm up on, and the file to time.
+# The R side of functions.py. Arguments: "all", a file to warm up on and one to
+# time; or a number of repeats of kappaVelo(), and a file.
 
 suppressMessages(library(kappaVelo))
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -52,8 +52,13 @@ timeAll <- function(path) {
 if (arguments[1] == "all") {
     times <- lapply(arguments[2:3], timeAll)[[2]]
 } else {
-    counts <- readVelocity(arguments[3])
-    runs <- replicate(as.integer(arguments[1]) + 1, seconds(kappaVelo(counts)))
-    times <- c(seconds = median(runs[-1]))
+    counts <- readVelocity(arguments[2])
+    seconds(kappaVelo(counts))
+    peak <- grep("VmHWM", readLines("/proc/self/status"), value = TRUE)
+    runs <- replicate(as.integer(arguments[1]), seconds(kappaVelo(counts)))
+    times <- c(
+        seconds = median(runs),
+        peak = as.numeric(gsub("[^0-9]", "", peak)) * 1024 / 1e9
+    )
 }
 cat("{", toString(sprintf('"%s": %f', names(times), times)), "}\n")

@@ -1,8 +1,10 @@
 """Every public function at 500, 10,000 and 100,000 simulated cells: in Python, in R and on the command line.
 
-Arguments: any of python, r, shell and reading; by default all. Each call is timed once, after a warm-up on other data.
+Arguments: any of python, r, bridge, shell and reading; by default all.
+Each call in the tables of functions is timed once, after a warm-up on other data.
 """
 
+import json
 import logging
 import shutil
 import subprocess
@@ -17,12 +19,13 @@ import anndata
 import h5py
 import kappavelo as kv
 import numpy as np
-from common import OUTPUT, header, in_new_process, real_path, row, simulated, timed
+from common import OUTPUT, header, in_new_process, peak_gb, real_path, row, simulated, timed
 from matplotlib import pyplot
 from scipy import io
 
 SIZES = (500, 10_000, 100_000)
 SCRATCH = OUTPUT / "scratch"
+R_SCRIPT = Path(__file__).with_suffix(".R")
 LINEAGE = [("stage 1", "stage 2")]
 CLUSTERS = {"cluster_key": "clusters"}
 
@@ -96,14 +99,25 @@ def python() -> None:
 
 
 def r() -> None:
-    script, (warm_up, *paths) = Path(__file__).with_suffix(".R"), inputs()
-    table("R, seconds", [in_new_process("Rscript", script, "all", warm_up, path) for path in paths])
-    header("kappaVelo() beside kappa_velo(), medians", "R, seconds", "Python, seconds", "Ratio")
-    for name, path, repeats in (("pancreas", real_path("pancreas"), 9), ("100,000 cells", paths[-1], 3)):
-        run = partial(kv.kappa_velo, kv.read(path))
-        ours = median([timed(run)[0] for _ in range(repeats + 1)][1:])
-        theirs = in_new_process("Rscript", script, repeats, warm_up, path)["seconds"]
-        row(name, theirs, ours, theirs / ours)
+    warm_up, *paths = inputs()
+    table("R, seconds", [in_new_process("Rscript", R_SCRIPT, "all", warm_up, path) for path in paths])
+
+
+def bridge() -> None:
+    """Medians of repeated calls, and peak memory of a new process, in both languages."""
+    header("kappaVelo() beside kappa_velo()", "R, s", "Python, s", "Ratio", "R, peak GB", "Python, peak GB")
+    for name, path, repeats in (("pancreas", real_path("pancreas"), 9), ("100,000 cells", inputs()[-1], 3)):
+        in_r = in_new_process("Rscript", R_SCRIPT, repeats, path)
+        in_python = in_new_process(sys.executable, __file__, "repeat", repeats, path)
+        seconds = in_r["seconds"], in_python["seconds"]
+        row(name, *seconds, seconds[0] / seconds[1], in_r["peak"], in_python["peak"])
+
+
+def repeat(repeats: str, path: str) -> dict[str, float]:
+    run = partial(kv.kappa_velo, kv.read(path))
+    run()
+    peak = peak_gb()
+    return {"peak": peak, "seconds": median(timed(run)[0] for _ in range(int(repeats)))}
 
 
 def command(*arguments: Any) -> float:
@@ -126,6 +140,7 @@ def shell() -> None:
         }
 
     table("Command line, seconds", list(map(column, inputs()))[1:])
+    command("run", real_path("pancreas"), "-o", SCRATCH / "out.h5ad")  # fills the kernel cache for its types
     print(
         f"\n--help: {command('--help'):.2f} s. The pancreas:",
         {name: round(seconds, 1) for name, seconds in column(real_path("pancreas")).items()},
@@ -162,9 +177,11 @@ def reading() -> None:
         row(name, ours, theirs, ours / theirs)
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1:2] == ["repeat"]:
+    print(json.dumps(repeat(*sys.argv[2:])))
+elif __name__ == "__main__":
     logging.getLogger("kappavelo").setLevel(logging.ERROR)
-    for part in sys.argv[1:] or ["python", "r", "shell", "reading"]:
+    for part in sys.argv[1:] or ["python", "r", "bridge", "shell", "reading"]:
         shutil.rmtree(SCRATCH, ignore_errors=True)
         SCRATCH.mkdir()
         globals()[part]()

@@ -12,7 +12,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from .. import memory, slots
-from ..core.threads import spans
+from ..core.threads import in_threads, spans
 from ..core.types import Sparse
 from ..errors import InputError
 from ._files import GENE_ID, GENE_NAME, counts_table
@@ -34,7 +34,7 @@ def _loom_layer(values: h5py.Dataset) -> Sparse:
             (counts.ravel()[entries], np.divmod(entries, counts.shape[1])[::-1]), counts.shape[::-1], np.float32
         )
 
-    return sparse.vstack([block(cells) for cells in spans(n_cells, width)], "csr")
+    return sparse.vstack(in_threads(block, spans(n_cells, width)), "csr")
 
 
 def _loom_attributes(group: h5py.Group, length: int) -> dict[str, Any]:

@@ -11,12 +11,13 @@ from anndata import AnnData
 from scipy import io, sparse
 
 from .. import memory, slots
+from ..core.threads import in_threads
 from ..core.types import Sparse
 from ..errors import InputError
 from ._files import GENE_ID, GENE_NAME, counts_table, naming
 
 _KINDS = (slots.SPLICED, slots.UNSPLICED, slots.AMBIGUOUS)
-_BYTES_PER_ENTRY = 28  # while coordinates become rows
+_BYTES_PER_ENTRY = 40  # while coordinates become rows, and smaller files are read alongside
 
 
 def _find(folder: Path, name: str) -> Path | None:
@@ -62,6 +63,12 @@ def _matrix(path: Path, n_cells: int, n_genes: int, *, genes_in_rows: bool = Fal
     return (entries.T if genes_in_rows else entries).tocsr()
 
 
+def _layers(paths: list[Path], n_cells: int, n_genes: int, *, genes_in_rows: bool = False) -> dict[str, Sparse]:
+    """From a file for each kind of count, in the order of `_KINDS`."""
+    matrices = in_threads(lambda path: _matrix(path, n_cells, n_genes, genes_in_rows=genes_in_rows), paths)
+    return dict(zip(_KINDS, matrices, strict=False))
+
+
 def _five_columns(path: Path, n_cells: int, n_genes: int) -> dict[str, Sparse]:
     """STARsolo before 2.7.8a: gene, cell, and the three kinds of count on each line."""
     with naming(path):
@@ -85,9 +92,7 @@ def _read_starsolo(folder: Path) -> AnnData:
     cells, genes = _names(_need(folder, "barcodes.tsv")), _table(_need(folder, "features.tsv", "genes.tsv"))
     if _find(folder, "spliced.mtx"):
         kinds = [kind for kind in _KINDS if kind != slots.AMBIGUOUS or _find(folder, f"{kind}.mtx")]
-        layers = {
-            kind: _matrix(_need(folder, f"{kind}.mtx"), len(cells), len(genes), genes_in_rows=True) for kind in kinds
-        }
+        layers = _layers([_need(folder, f"{kind}.mtx") for kind in kinds], len(cells), len(genes), genes_in_rows=True)
     else:
         layers = _five_columns(_need(folder, "matrix.mtx"), len(cells), len(genes))
     return counts_table(layers, cells, genes.iloc[:, :2].rename(columns={0: GENE_ID, 1: GENE_NAME}))
@@ -120,10 +125,8 @@ def _read_kb_lamanno(folder: Path) -> AnnData:
 
 def _read_kb_nac(folder: Path) -> AnnData:
     cells, genes = _names(_need(folder, "cells_x_genes.barcodes.txt")), _kb_genes(folder, "cells_x_genes")
-    files = (_need(folder, f"cells_x_genes.{name}.mtx") for name in ("mature", "nascent", "ambiguous"))
-    return counts_table(
-        {kind: _matrix(path, len(cells), len(genes)) for kind, path in zip(_KINDS, files, strict=True)}, cells, genes
-    )
+    files = [_need(folder, f"cells_x_genes.{name}.mtx") for name in ("mature", "nascent", "ambiguous")]
+    return counts_table(_layers(files, len(cells), len(genes)), cells, genes)
 
 
 def _read_alevin_fry(folder: Path) -> AnnData:

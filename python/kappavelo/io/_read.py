@@ -16,7 +16,7 @@ from anndata.utils import make_index_unique
 from scipy import sparse
 
 from .. import checks, slots
-from ..blocks import is_lazy
+from ..blocks import is_lazy, working
 from ..core.counts import as_counts
 from ..errors import InputError
 from ._containers import read_h5ad, read_loom, read_zarr
@@ -114,7 +114,7 @@ def _read_one(given: Any, ambiguous: str, lazy: bool) -> AnnData:
     path = _locate(Path(given).expanduser())
     if lazy and not _is_zarr(path):
         raise InputError(f"{path} is no Zarr store, and only those are read lazily. Convert it with kv.write().")
-    with naming(path), warnings.catch_warnings():
+    with working("Reading", None), naming(path), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Variable names are not unique")  # mended below
         adata = _open(path, lazy)
         if slots.RECORD in adata.uns:
