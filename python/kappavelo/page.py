@@ -85,7 +85,7 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> s
     shading = coloring(vel, color)
     groupby = shading.name if isinstance(shading, Groups) else None
     bar_size = (5, float(np.clip(1 + 0.26 * len(shading.labels), 2.2, 9)) if isinstance(shading, Groups) else 2.2)
-    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
+    template = Environment(autoescape=True, undefined=StrictUndefined, keep_trailing_newline=True).from_string(
         (files("kappavelo") / "page.html").read_text("utf-8")
     )
     guides = record["direction"].get("guides")

@@ -6,6 +6,7 @@ import pytest
 from helpers import assert_same, cosines
 
 scvelo = pytest.importorskip("scvelo")
+scanpy = pytest.importorskip("scanpy")
 cellrank = pytest.importorskip("cellrank")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -36,6 +37,7 @@ def test_cellrank_finds_endocrine_terminal_states(pancreas_result):
 def test_veloviz_takes_scvelos_velocities(tree):
     tree.X = tree.layers["spliced"].copy()
     scvelo.pp.normalize_per_cell(tree)
+    scanpy.pp.neighbors(tree, use_rep="X")
     scvelo.pp.moments(tree)
     scvelo.tl.velocity(tree, mode="deterministic")
     kv.tl.veloviz(tree)

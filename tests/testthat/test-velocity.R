@@ -153,3 +153,16 @@ test_that("a Seurat object comes back as one", {
     expect_true(velocityDirection(x)$supported)
     expect_identical(nrow(plotVeloViz(x[, 1:300])$data), 300L)
 })
+
+test_that("Seurat 5 layers serve, also when split by sample", {
+    skip_if_not_installed("SeuratObject", "5.0.0")
+    x <- SeuratObject::CreateSeuratObject(assay(counts, "spliced"))
+    for (name in c("spliced", "unspliced")) {
+        SeuratObject::LayerData(x, name) <- assay(counts, name)
+    }
+    x[["RNA"]] <- split(x[["RNA"]], rep(c("a", "b"), length.out = ncol(x)),
+        layers = c("counts", "spliced", "unspliced")
+    )
+    found <- unname(kappaVelo(x)$velocity_length)
+    expect_equal(found, result$velocity_length)
+})
