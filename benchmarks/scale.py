@@ -1,6 +1,7 @@
 """Time, memory and accuracy from 10,000 to 1,000,000 simulated cells, each run in a new process.
 
-Arguments: any of cells, million, veloviz and cluster; by default all. The inputs and a result take 40 GB of disk.
+Arguments: any of cells, million, veloviz and cluster; by default all. The first needs scVelo, and million and
+cluster need Dask. The inputs and a result take 40 GB of disk.
 """
 
 import json
