@@ -5,11 +5,15 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import kappavelo as kv
 import pytest
 from helpers import assert_same, assert_same_result
 from kappavelo.cli import main
+
+# A job in the background ignores SIGINT, and its children would too.
+HEED_CTRL_C = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
 
 
 @pytest.fixture
@@ -71,7 +75,7 @@ def test_bad_input_gives_one_line_and_no_file(folder, arguments, message, capsys
 
 def test_ctrl_c_leaves_no_file(folder):
     command = [sys.executable, "-m", "kappavelo", "run", "in.h5ad", "-o", "out.h5ad", "--report", "page.html", "-v"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=HEED_CTRL_C) as process:
         next(line for line in process.stderr if line.startswith("κ-velo"))
         process.send_signal(signal.SIGINT)
         assert process.stderr.read().endswith("kappavelo: stopped\n")
