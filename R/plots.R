@@ -46,28 +46,45 @@
 
 .arrowLayer <- function(marks, head, ...) {
     ggplot2::geom_segment(
-        ggplot2::aes(xend = .data$xend, yend = .data$yend), marks,
-        colour = .ink, ...,
+        ggplot2::aes(xend = .data$xend, yend = .data$yend, alpha = .data$ink),
+        marks, colour = .ink, ...,
         arrow = if (head > 0) grid::arrow(20, grid::unit(head, "mm"),
             type = "closed"
         )
     )
 }
 
-.streamLayers <- function(marks, alpha) {
+.streamLayers <- function(marks) {
     rows <- split(seq_len(nrow(marks)), marks$line)
     middle <- vapply(rows, function(line) line[length(line) %/% 2 + 1L], 0L)
     tips <- marks[middle, ]
     tips[c("xend", "yend")] <- marks[middle + 1L, c("x", "y")]
+    strokes <- ggplot2::aes(
+        group = .data$line, linewidth = .data$speed, alpha = .data$ink
+    )
     list(
-        ggplot2::geom_path(
-            ggplot2::aes(group = .data$line, linewidth = .data$speed), marks,
-            colour = .ink, alpha = alpha, lineend = "round"
-        ),
+        ggplot2::geom_path(strokes, marks, colour = .ink),
         ggplot2::scale_linewidth(
             range = c(0.15, 0.5), limits = 0:1, guide = "none"
         ),
-        .arrowLayer(tips, 1.6, linewidth = 0.2, alpha = alpha)
+        .arrowLayer(tips, 1.6, linewidth = 0.2, show.legend = FALSE)
+    )
+}
+
+.inkScale <- function(key) {
+    ggplot2::scale_alpha_identity("confidence",
+        limits = 0:1, breaks = key$ink, labels = key$confidence,
+        guide = if (nrow(key)) "legend" else "none"
+    )
+}
+
+# Within the panel, where the user's titles do not replace it.
+.noteLayer <- function(note, cells) {
+    if (is.null(note)) return()
+    y <- range(cells$y, na.rm = TRUE)
+    ggplot2::annotate("text",
+        x = mean(range(cells$x, na.rm = TRUE)), y = y[2] + 0.08 * diff(y),
+        label = note, colour = "#b3261e", size = 3
     )
 }
 
@@ -77,27 +94,22 @@
     drawn <- .unpack(.python("picture", list(x = .velocityParts(x)),
         style = style, dimred = dimred, ...
     ))
-    alpha <- if (is.null(drawn$note)) 1 else 0.4
-    marks <- switch(style,
-        stream = .streamLayers(drawn$marks, alpha),
-        graph = .arrowLayer(drawn$marks, 0, linewidth = 0.1, alpha = 0.2),
-        .arrowLayer(drawn$marks, 0.9, linewidth = 0.25, alpha = alpha)
-    )
+    marks <- if (nrow(drawn$marks)) {
+        switch(style,
+            stream = .streamLayers(drawn$marks),
+            graph = .arrowLayer(drawn$marks, 0, linewidth = 0.1),
+            .arrowLayer(drawn$marks, 0.9, linewidth = 0.25)
+        )
+    }
     plot <- if (style == "graph") {
         .cellPlot(x, drawn$cells, colourBy, size, below = marks)
     } else {
         .cellPlot(x, drawn$cells, colourBy, size) + marks
     }
     hidden <- ggplot2::element_blank()
-    plot +
-        ggplot2::labs(
-            x = paste(drawn$name, 1), y = paste(drawn$name, 2),
-            subtitle = drawn$note
-        ) +
-        ggplot2::theme(
-            axis.text = hidden, axis.ticks = hidden,
-            plot.subtitle = ggplot2::element_text(colour = "#b3261e")
-        )
+    plot + .inkScale(drawn$key) + .noteLayer(drawn$note, drawn$cells) +
+        ggplot2::labs(x = paste(drawn$name, 1), y = paste(drawn$name, 2)) +
+        ggplot2::theme(axis.text = hidden, axis.ticks = hidden)
 }
 
 # nolint start: object_name_linter. These arguments are named as in scater.
@@ -105,8 +117,9 @@
 #' Plot velocities
 #'
 #' Streamlines, arrows on a grid, one arrow a cell at its true relative length,
-#' the VeloViz graph, and a gene's phase portrait with its fitted curve. Where
-#' the counts show no direction, the plots on an embedding say so.
+#' the VeloViz graph, and a gene's phase portrait with its fitted curve. Lines
+#' and arrows are darker where `velocity_confidence` is higher, and are left out
+#' where it is under 0.5.
 #'
 #' @param x The result of [kappaVelo()] or [ecoVelo()].
 #' @param dimred The embedding; by default the best there is.
@@ -115,6 +128,7 @@
 #' @param point_size By default it suits the number of cells.
 #' @param density Above 1, more lines or arrows are drawn.
 #' @param n_arrows How many cells get an arrow at most.
+#' @param show_all Also draw, faintly, the arrows that cannot be believed.
 #' @param gene A velocity gene.
 #'
 #' @return A ggplot.
@@ -128,25 +142,29 @@
 #' plotPhasePortrait(sce, rownames(altExp(sce))[1], colour_by = "clusters")
 #' @export
 plotVelocityStream <- function(x, dimred = NULL, colour_by = NULL,
-                               density = NULL, point_size = NULL) {
+                               density = NULL, point_size = NULL,
+                               show_all = FALSE) {
     .embeddingPlot(x, "stream", dimred, colour_by, point_size,
-        density = density
+        density = density, show_all = show_all
     )
 }
 
 #' @rdname plotVelocityStream
 #' @export
 plotVelocityGrid <- function(x, dimred = NULL, colour_by = NULL,
-                             density = NULL, point_size = NULL) {
-    .embeddingPlot(x, "grid", dimred, colour_by, point_size, density = density)
+                             density = NULL, point_size = NULL,
+                             show_all = FALSE) {
+    .embeddingPlot(x, "grid", dimred, colour_by, point_size,
+        density = density, show_all = show_all
+    )
 }
 
 #' @rdname plotVelocityStream
 #' @export
 plotVelocity <- function(x, dimred = NULL, colour_by = NULL, n_arrows = NULL,
-                         point_size = NULL) {
+                         point_size = NULL, show_all = FALSE) {
     .embeddingPlot(x, "arrows", dimred, colour_by, point_size,
-        n_arrows = n_arrows
+        n_arrows = n_arrows, show_all = show_all
     )
 }
 

@@ -12,10 +12,12 @@
 #' @param dimred The embedding to draw on; by default the best there is.
 #' @param title The page's title.
 #'
-#' @return `velocityDirection()`: a list with `supported`, the z-score
-#'   `statistic` and its `threshold`, and with a lineage or a root the table
-#'   `guides`. `rankVelocityGenes()`: a data frame. `velocityReport()`: `file`,
-#'   invisibly.
+#' @return `velocityDirection()`: a list with `supported` (whether any
+#'   population has a direction), its `p_value`, the same as a z-score
+#'   (`statistic`), and the `threshold` for that. If the fit was given clusters
+#'   or batches, the tables `by_cluster` and `by_batch` judge each on its own
+#'   cells; with a lineage or a root, there is the table `guides`.
+#'   `rankVelocityGenes()`: a data frame. `velocityReport()`: `file`, invisibly.
 #' @examples
 #' sce <- kappaVelo(simulateVelocity("line", n.cells = 400, n.genes = 150))
 #' velocityDirection(sce)

@@ -81,8 +81,8 @@
 #'
 #' `kappaVelo()` fits one flow that all genes share, and gives each gene its
 #' rates. `ecoVelo()` points each cell at the cells whose spliced counts look
-#' like its unspliced ones. Both judge whether the counts show a direction at
-#' all, and say so in a message if they do not.
+#' like its unspliced ones. Both judge whether the counts show a direction, and
+#' where; a message says if the evidence is too weak.
 #'
 #' An argument left at `NULL` takes a default that suits the size of the data.
 #'
@@ -94,7 +94,8 @@
 #'   `spliced` (or `mature`, or `counts`) plus any `ambiguous`, and `unspliced`
 #'   (or `nascent`).
 #' @param preset `"default"`, or `"paper"` for the method as published.
-#' @param clusters The `colData` column that holds the clusters.
+#' @param clusters The `colData` column that holds the clusters. Each gets a
+#'   verdict of its own.
 #' @param lineage Known pairs of parent and child clusters: a list of pairs, or
 #'   a table of two columns. They guide the fit, and a message says where the
 #'   counts contradict them.

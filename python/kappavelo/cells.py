@@ -21,6 +21,7 @@ from .progress import step
 SPACE_DIMENSIONS = 30
 _FEWEST_ANCHORS, _MOST_ANCHORS, _FEWEST_IN_BATCH = 5000, 20_000, 500
 _INTERPOLATION = 10
+_THIN = 1.2
 
 
 def usable_cells(adata: AnnData) -> Array:
@@ -77,7 +78,7 @@ def stored_neighbors(adata: AnnData) -> Neighbors:
 
 @dataclass(frozen=True)
 class Anchors:
-    """The sample of one batch's cells that a field is fitted on; in small data, all of them.
+    """The sample of one batch's cells that a field is fitted on, with small populations whole; in small data, all.
 
     `neighbors` joins anchors to anchors, and `nearby` each of `cells` to the anchors it copies.
     Both count in the order of `anchors`.
@@ -91,6 +92,16 @@ class Anchors:
     def spread(self, values: Array) -> Array:
         """From the anchors to `cells`."""
         return self.nearby.mean(values)
+
+
+def _thinly_sampled(in_sample: Neighbors, own_distance: Array, n_anchors: int) -> Array:
+    """Cells beyond the first `n_anchors` whose neighbours in that sample lie much further off than their real ones.
+
+    These are the small populations, which a fair sample would join to their surroundings.
+    """
+    stretch = in_sample.distance.max(axis=1) * reciprocal(own_distance.max(axis=1))
+    thin = n_anchors + np.flatnonzero(stretch[n_anchors:] > _THIN * np.median(stretch))
+    return thin[:n_anchors]
 
 
 @dataclass(frozen=True)
@@ -114,6 +125,7 @@ class Cells:
         self.adata = adata
         self.usable = usable_cells(adata)
         self._graph_parameters = adata.uns.get(slots.NEIGHBORS, {}).get("params", {})
+        self.batch_key: str | None = self._graph_parameters.get("batch_key")
 
     @property
     def has_arrow(self) -> Array:
@@ -121,7 +133,7 @@ class Cells:
 
     @cached_property
     def batch(self) -> Array:
-        return checks.batch_codes(self.adata, self._graph_parameters.get("batch_key"), self.usable)
+        return checks.batch_codes(self.adata, self.batch_key, self.usable)
 
     @cached_property
     def shuffled(self) -> Array:
@@ -153,9 +165,16 @@ class Cells:
             found = Neighbors(place[self.neighbors.index[cells]], self.neighbors.distance[cells])
             return Anchors(cells, cells, found, Neighbors(own, found.distance[:, :1]))
         rep = self._graph_parameters.get("use_rep", slots.embedding_key("pca"))
-        found = nearest_cells(
-            checks.coordinates(self.adata, rep)[cells], self.neighbors.index.shape[1], own[:, 0] < n_anchors
-        )
+        points, k = checks.coordinates(self.adata, rep)[cells], self.neighbors.index.shape[1]
+        found = nearest_cells(points, k, own[:, 0] < n_anchors)
+        if len(thin := _thinly_sampled(found, self.neighbors.distance[cells], n_anchors)):
+            order = np.concatenate([own[:n_anchors, 0], thin, np.setdiff1d(own[n_anchors:, 0], thin)])
+            cells, n_anchors = cells[order], n_anchors + len(thin)
+            found, mended = (
+                Neighbors(found.index[order], found.distance[order]),
+                nearest_cells(points[order[:n_anchors]], k),
+            )
+            found.index[:n_anchors], found.distance[:n_anchors] = mended.index, mended.distance
         nearby = Neighbors(found.index[:, 1 : _INTERPOLATION + 1], found.distance[:, 1 : _INTERPOLATION + 1])
         return Anchors(cells, cells[:n_anchors], Neighbors(found.index[:n_anchors], found.distance[:n_anchors]), nearby)
 

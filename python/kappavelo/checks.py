@@ -94,6 +94,10 @@ def cell_column(adata: AnnData, key: str) -> "pd.Series[Any]":
     return column
 
 
+def cell_groups(adata: AnnData, key: str) -> pd.Categorical:
+    return pd.Categorical(cell_column(adata, key)).remove_unused_categories()
+
+
 def cluster_mask(adata: AnnData, key: str, name: Any) -> Array:
     labels = cell_column(adata, key).astype(str)
     mask = (labels == str(name)).to_numpy()

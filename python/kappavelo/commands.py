@@ -8,7 +8,7 @@ from typing import Any
 
 from anndata import AnnData
 
-from . import checks, io, simulate, slots, tl
+from . import checks, io, simulate, slots, tl, verdicts
 from .core.threads import using_threads
 from .errors import InputError
 from .io._write import atomically
@@ -16,10 +16,10 @@ from .pipelines import eco_velo, kappa_velo
 
 
 def _summary(vel: AnnData, written: list[Path]) -> str:
-    direction = vel.uns[slots.RECORD]["direction"]
-    verdict = "The counts show a direction" if direction["supported"] else "The counts show NO direction"
+    p_value = vel.uns[slots.RECORD]["direction"]["p_value"]
     return (
-        f"{vel.n_obs:,} cells, {vel.n_vars:,} genes. {verdict} (z = {direction['statistic']:.1f}).\n"
+        f"{vel.n_obs:,} cells, {vel.n_vars:,} genes, p = {p_value:.2g}. "
+        f"{verdicts.headline(vel)} {verdicts.details(vel)}\n"
         f"Wrote {', '.join(map(str, written))}"
     )
 

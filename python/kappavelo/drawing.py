@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from anndata import AnnData
 
-from . import checks, slots
+from . import checks, slots, verdicts
 from .cells import gene_position
 from .core.field import Field, cell_arrows
 from .core.gene_fit import outline
 from .core.types import Array
+from .core.verdict import BELIEVED
 from .errors import InputError
 from .tl._kinetics import read_curves
 from .tl._projection import embedding_and_arrows
@@ -19,32 +20,59 @@ _MOST_EDGES = 20_000
 _GRID_ACROSS = 36
 
 
+def ink(confidence: Array) -> Array:
+    """How opaque an arrow is."""
+    return np.asarray(0.25 + 0.75 * confidence**2)
+
+
 @dataclass(frozen=True)
 class Picture:
-    """The first two dimensions of an embedding and its arrows."""
+    """The first two dimensions of an embedding and its arrows. Those under the `least` confidence are not drawn.
+
+    `key` holds the confidences that explain the ink. Velocities that were never judged have none, and full ink.
+    """
 
     basis: str
     points: Array
     arrows: Array
+    confidence: Array
+    least: float
+    key: Array
+    caution: str | None
 
     @classmethod
-    def of(cls, adata: AnnData, basis: str | None) -> "Picture":
+    def of(cls, adata: AnnData, basis: str | None, show_all: bool = False) -> "Picture":
         basis, points, arrows = embedding_and_arrows(adata, basis)
         if points.shape[1] < 2:
             raise InputError(f"The embedding {basis!r} has one dimension, and a plot needs two.")
-        return cls(basis, points[:, :2], arrows[:, :2])
+        confidence, least = verdicts.cell_confidence(adata), 0 if show_all else BELIEVED
+        if confidence is None:
+            return cls(basis, points[:, :2], arrows[:, :2], np.ones(adata.n_obs), 0, np.empty(0), None)
+        return cls(
+            basis, points[:, :2], arrows[:, :2], confidence, least, np.linspace(least, 1, 3), verdicts.caution(adata)
+        )
 
-    def cell_arrows(self, n_arrows: int = MOST_ARROWS) -> tuple[Array, Array]:
+    def note(self, n_drawn: int) -> str | None:
+        if n_drawn or not self.least:
+            return self.caution
+        return (
+            f"{self.caution or 'Too few of these arrows can be believed.'}\nNone is drawn; show_all draws them anyway."
+        )
+
+    def cell_arrows(self, n_arrows: int = MOST_ARROWS) -> tuple[Array, Array, Array]:
         checks.check_number("n_arrows", n_arrows, 1, whole=True)
-        return cell_arrows(self.points, self.arrows, n_arrows)
+        return cell_arrows(self.points, self.arrows, self.confidence, self.least, n_arrows)
 
-    def grid(self, density: float = 1.0) -> tuple[Array, Array]:
+    def grid(self, density: float = 1.0) -> tuple[Array, Array, Array]:
         checks.check_number("density", density, 0.1, 3)
-        return Field.of(self.points, self.arrows).grid(round(_GRID_ACROSS * density))
+        return self._field().grid(round(_GRID_ACROSS * density))
 
     def streamlines(self, density: float = 1.0) -> list[Array]:
         checks.check_number("density", density, 0.1, 3)
-        return Field.of(self.points, self.arrows).streamlines(density)
+        return self._field().streamlines(density)
+
+    def _field(self) -> Field:
+        return Field.of(self.points, self.arrows, self.confidence, self.least)
 
 
 def graph_edges(adata: AnnData) -> tuple[Array, Array]:

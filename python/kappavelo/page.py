@@ -13,20 +13,18 @@ from anndata import AnnData
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from . import checks, metrics, pl, slots
-from .blocks import dense, take_cells, working
-from .cells import Cells
-from .core.hodge import unit
-from .core.witnesses import Layer
+from . import pl, slots, verdicts
+from .blocks import working
+from .core.verdict import BELIEVED
+from .drawing import Picture
 from .errors import InputError
 from .io._files import SOURCES
 from .io._write import atomically, check_output
-from .pipelines import eco_velo, kappa_velo
-from .pl._colors import Groups, coloring
-from .progress import quietly
+from .pl._canvas import embedding_frame, scatter
+from .pl._colors import Groups, Shades, coloring
+from .stability import split_half_cosines
 from .tl._summaries import top_genes
 
-_COMPARED_CELLS = 5000
 _PORTRAITS = 6
 _LIBRARIES = ("numpy", "scipy", "numba", "anndata")
 
@@ -38,32 +36,21 @@ def _image(draw: Callable[[Any], Any], size: tuple[float, float], panels: tuple[
     return base64.b64encode(png.getvalue()).decode()
 
 
-def _agreement(vel: AnnData) -> dict[str, Any]:
-    """The other method on a sample of the same counts, and the cosines between the two, with genes scaled alike."""
-    cells, own = Cells(vel).shuffled[:_COMPARED_CELLS], slots.parameters(vel)
-    counts = {
-        name: take_cells(layer, cells)
-        for name, layer in zip(checks.COUNT_LAYERS, checks.count_layers(vel), strict=True)
-    }
-    sample = AnnData(
-        obs=vel.obs.iloc[cells][list(filter(None, [own.get("batch_key")]))], var=vel.var[[]], layers=counts
-    )
-    name, method = ("κ-velo", kappa_velo) if own["method"] == "eco-velo" else ("eco-velo", eco_velo)
+def _stability(vel: AnnData, basis: str | None) -> dict[str, Any]:
+    picture = Picture.of(vel, basis)
     try:
-        with quietly():
-            other = method(sample, batch_key=own.get("batch_key"))
+        cells, cosine = split_half_cosines(vel, picture.points)
     except InputError as error:
-        return {"other": name, "failure": str(error)}
-    ours = take_cells(vel.layers[slots.VELOCITY], cells)[:, vel.var_names.get_indexer(other.var_names)]
-    spread = np.maximum(Layer.of(dense(other.layers[slots.MS])).spread, 1e-12)
-    cosine = metrics.cosine(unit(ours / spread), other.layers[slots.VELOCITY] / spread)[ours.any(axis=1)]
-    return {
-        "other": name,
-        "failure": None,
-        "n_cells": len(cosine),
-        "share": np.mean(cosine > 0),
-        "median": np.median(cosine),
-    }
+        return {"failure": str(error)}
+    compared, believed = np.isfinite(cosine), picture.confidence[cells] >= BELIEVED
+
+    def draw(ax: Any) -> None:
+        scatter(ax, picture.points[cells], Shades("cosine between the two runs", cosine, "RdYlBu", (-1, 1)))
+        embedding_frame(ax, picture.basis)
+
+    groups = {"Confidence of 0.5 or more": compared & believed, "Lower confidence": compared & ~believed}
+    rows = [(name, mask.sum(), np.mean(cosine[mask] > 0)) for name, mask in groups.items() if mask.any()]
+    return {"failure": None, "rows": rows, "map": _image(draw, (5, 3.6))}
 
 
 def _portraits(vel: AnnData, color: str | None) -> str:
@@ -94,13 +81,15 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> s
         record=record,
         direction=record["direction"],
         contradicted=[] if guides is None else list(guides.index[guides["contradicted"]]),
-        confident=float(np.mean(vel.obs[slots.CONFIDENCE] >= 0.5)),
+        headline=verdicts.headline(vel),
+        details=verdicts.details(vel),
+        parts={kind: record["direction"].get(f"by_{kind.lower()}") for kind in ("Cluster", "Batch")},
         n_cells=vel.n_obs,
         n_genes=vel.n_vars,
         n_without_arrow=int(np.sum(~vel.obs[slots.HAS_ARROW])),
         nuclear_note=slots.NUCLEAR_NOTE if record["input"]["unspliced_share"] > slots.NUCLEAR_SHARE else None,
         left_out=record["left_out"]["reason"].astype(str).value_counts().to_dict(),
-        agreement=_agreement(vel),
+        stability=_stability(vel, basis),
         versions={"kappavelo": record["version"], "Python": platform.python_version()}
         | {name: metadata.version(name) for name in _LIBRARIES},
         stream=_image(lambda ax: pl.stream(vel, basis, color=color, ax=ax), (8.5, 6)),

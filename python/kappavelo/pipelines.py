@@ -19,13 +19,14 @@ from .io._parts import DIMRED_NAMES
 from .pp._genes import kept_genes
 from .presets import settings
 from .progress import log
-from .tl._direction import Knowledge, judge_velocities, oriented_batches
+from .tl._direction import Knowledge, oriented_batches
 from .tl._eco import write_displacement
 from .tl._embed import laid_out
 from .tl._flow import write_flow
 from .tl._kinetics import velocity_rates, write_velocity
 from .tl._projection import arrows_on, drawable_bases, write_arrows
 from .tl._summaries import write_pseudotime, write_transitions
+from .tl._verdict import judge_velocities
 
 # Graphs, components and their temporaries.
 _BYTES_PER_CELL = 3500
@@ -159,7 +160,7 @@ def kappa_velo(
     root
         Cells that the process starts from: names, positions, a mask, or a cluster's name.
     cluster_key
-        The column of `obs` with the clusters. With it, genes are also ranked for each cluster.
+        The column of `obs` with the clusters. Each then gets a verdict of its own, and ranked genes.
     batch_key
         A column of `obs`. Each batch then gets its own neighbours and fit, on shared embeddings.
     use_rep
@@ -183,7 +184,7 @@ def kappa_velo(
     A new AnnData with every cell, in order, and the velocity genes. docs/outputs.md lists its slots.
     """
     vel = _start(adata, "kappa-velo", preset, cluster_key=cluster_key, batch_key=batch_key)
-    knowledge = Knowledge.of(vel, lineage, root, cluster_key)
+    knowledge = Knowledge.of(vel, cluster_key, lineage, root)
     if preset == "paper" and root is not None:
         raise InputError("The published method takes no root. Give a lineage, or use the default preset.")
     if preset != "paper" and min_likelihood is not None:
@@ -206,7 +207,7 @@ def kappa_velo(
         cells = Cells(vel)
         if preset == "paper":
             _fit_as_published(cells, knowledge, cluster_key, min_likelihood)
-            judge_velocities(cells, oriented_batches(cells, knowledge))
+            judge_velocities(cells, oriented_batches(cells, knowledge), knowledge)
         else:
             write_flow(cells, knowledge)
         _finish(cells, cluster_key)
@@ -258,6 +259,6 @@ def eco_velo(
         _process(vel, preset, n_pcs, n_neighbors, use_rep, batch_key)
         pp.smooth(vel, average=preset != "paper")
         cells = Cells(vel)
-        write_displacement(cells, preset, n_candidates, n_partners, smooth)
+        write_displacement(cells, Knowledge.of(vel, cluster_key), preset, n_candidates, n_partners, smooth)
         _finish(cells, cluster_key)
     return vel

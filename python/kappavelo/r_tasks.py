@@ -7,18 +7,20 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from . import io, metrics, pipelines, simulate, slots, tl
+from . import io, metrics, pipelines, simulate, slots, tl, verdicts
 from .blocks import finite, per_cell
 from .cells import Cells, gene_values
 from .core.counts import as_counts
 from .core.neighbors import nearest_cells
-from .drawing import Picture, fitted_curve, graph_edges
+from .drawing import Picture, fitted_curve, graph_edges, ink
 from .io._attach import matched_counts
 from .io._layers import named_counts
 from .io._parts import DIMRED_NAMES, from_parts, pack, r_name, to_parts
 from .tl._veloviz import common_components, observed_states, scaled_states
 
 Parts = Mapping[str, Any]
+
+_SEGMENT = ["x", "y", "xend", "yend"]
 
 
 def _basis(adata: AnnData, dimred: str | None) -> str | None:
@@ -127,37 +129,36 @@ def score(
     return pack(scores.to_frame() if isinstance(scores, pd.Series) else scores)
 
 
-def picture(x: Parts, style: str, dimred: str | None = None, **options: Any) -> Any:
+def _marks(drawn: Picture, style: str, **options: Any) -> pd.DataFrame:
+    if style == "stream":
+        lines = [np.column_stack([line, np.full(len(line), i)]) for i, line in enumerate(drawn.streamlines(**options))]
+        marks = pd.DataFrame(np.vstack([np.empty((0, 5)), *lines]), columns=["x", "y", "speed", "confidence", "line"])
+    else:
+        starts, arrows, confidence = drawn.grid(**options) if style == "grid" else drawn.cell_arrows(**options)
+        marks = pd.DataFrame(np.hstack([starts, starts + arrows]), columns=_SEGMENT).assign(confidence=confidence)
+    return marks.assign(ink=ink(marks["confidence"].to_numpy()))
+
+
+def picture(x: Parts, style: str, dimred: str | None = None, show_all: bool = False, **options: Any) -> Any:
     """The cells, and tables of the same arrows, lines or edges that `kv.pl` draws."""
     adata = from_parts(x)
     if style == "graph":
         points, edges = graph_edges(adata)
-        basis, points, marks = "veloviz", points[:, :2], points[edges, :2].reshape(-1, 4)
+        basis, points, key, note = "veloviz", points[:, :2], np.empty(0), verdicts.caution(adata)
+        marks = pd.DataFrame(points[edges].reshape(-1, 4), columns=_SEGMENT).assign(ink=0.2)
     else:
-        drawn = Picture.of(adata, _basis(adata, dimred))
-        basis, points = drawn.basis, drawn.points
-        if style == "stream":
-            lines = drawn.streamlines(**options)
-            marks = np.concatenate(
-                [np.column_stack([line, np.full(len(line), i)]) for i, line in enumerate(lines)] or [np.empty((0, 4))]
-            )
-        else:
-            starts, arrows = drawn.grid(**options) if style == "grid" else drawn.cell_arrows(**options)
-            marks = np.hstack([starts, starts + arrows])
-    columns = ["x", "y", "speed", "line"] if style == "stream" else ["x", "y", "xend", "yend"]
-    name = r_name(slots.embedding_key(basis), adata.uns.get(DIMRED_NAMES, {}))
+        drawn = Picture.of(adata, _basis(adata, dimred), show_all)
+        marks = _marks(drawn, style, **options)
+        basis, points, key, note = drawn.basis, drawn.points, drawn.key, drawn.note(len(marks))
     return pack(
         {
-            "name": name,
+            "name": r_name(slots.embedding_key(basis), adata.uns.get(DIMRED_NAMES, {})),
             "cells": pd.DataFrame(points, columns=["x", "y"]),
-            "marks": pd.DataFrame(marks, columns=columns),
-            "note": _note(adata),
+            "marks": marks,
+            "key": pd.DataFrame({"confidence": key, "ink": ink(key)}),
+            "note": note,
         }
     )
-
-
-def _note(adata: AnnData) -> str | None:
-    return None if slots.has_direction(adata) else slots.NO_DIRECTION
 
 
 def portrait(x: Parts, gene: str) -> Any:

@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from .errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # layers
 SPLICED, UNSPLICED, AMBIGUOUS = "spliced", "unspliced", "ambiguous"
@@ -35,7 +35,6 @@ TRANSITIONS, VELOVIZ_GRAPH = "velocity_transitions", "veloviz_graph"
 # uns
 RECORD, NEIGHBORS = "kappavelo", "neighbors"
 
-NO_DIRECTION = "The counts show no direction of change: do not interpret the arrows."
 NUCLEAR_SHARE = 0.5
 NUCLEAR_NOTE = (
     "So high an unspliced share is typical of single nuclei, where the arrows follow splicing and export from "
@@ -75,11 +74,6 @@ def has_own_x(adata: AnnData) -> bool:
 
 def parameters(adata: AnnData) -> dict[str, Any]:
     return dict(adata.uns.get(RECORD, {}).get("parameters", {}))
-
-
-def has_direction(adata: AnnData) -> bool:
-    """False only where a verdict says so."""
-    return bool(adata.uns.get(RECORD, {}).get("direction", {}).get("supported", True))
 
 
 def note_parameters(adata: AnnData, **values: Any) -> None:

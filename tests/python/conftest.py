@@ -31,6 +31,13 @@ def pancreas_result(pancreas):
 
 
 @pytest.fixture(scope="session")
+def gap_cells(real_data):
+    """A fifth of the pancreas, with the middle of its lineage cut out."""
+    names = (real_data / "reference/pancreas_739_gap_cells.txt").read_text().split()
+    return kv.read(real_data / "data/pancreas_739.h5ad")[names].copy()
+
+
+@pytest.fixture(scope="session")
 def _tree():
     tree = kv.simulate.counts("tree", n_cells=700, n_genes=240, depth=4000)
     side = (tree.obs["branch"] - 0.5) * tree.obs["true_time"]

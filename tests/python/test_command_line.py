@@ -111,4 +111,16 @@ def test_the_report_is_self_contained_and_escapes_names(tree, tmp_path):
 
 def test_the_report_opens_with_the_verdict(resting, tmp_path):
     kv.report(resting, tmp_path / "page.html")
-    assert "no direction" in (tmp_path / "page.html").read_text("utf-8").split("<img")[0]
+    assert "too weak" in (tmp_path / "page.html").read_text("utf-8").split("<img")[0]
+
+
+@pytest.mark.parametrize("method", [kv.kappa_velo, kv.eco_velo])
+def test_the_report_shows_whether_arrows_are_stable(tree, method, tmp_path):
+    resting = kv.simulate.counts("resting", n_cells=700, n_genes=240)
+    shares = []
+    for counts in (tree, resting):
+        kv.report(method(counts, cluster_key="clusters"), tmp_path / "page.html")
+        section = (tmp_path / "page.html").read_text("utf-8").split("How stable")[1]
+        shares.append(int(re.search(r"<td>(\d+)%</td>", section)[1]))
+    assert shares[0] > 90
+    assert shares[1] < 70

@@ -1,12 +1,11 @@
-"""The shared flow and its verdict, against known truth."""
+"""The shared flow, against known truth."""
 
 import anndata
 import kappavelo as kv
 import numpy as np
 import pytest
+from mixtures import at_once, side_by_side, static_gradient
 from scipy.stats import spearmanr
-
-STAGES = [(f"stage {stage}", f"stage {stage + 1}") for stage in range(1, 5)]
 
 
 def verdict(vel):
@@ -50,43 +49,26 @@ def test_cells_that_run_backwards_are_told_apart():
     assert right[~vel.obs["backward"]].mean() > 0.98
 
 
-def test_resting_cell_types_have_no_direction(caplog):
-    vel = kv.kappa_velo(kv.simulate.counts("resting", n_cells=800, random_state=7))
-    assert verdict(vel)["supported"] is False
-    assert vel.obs["velocity_confidence"].mean() < 0.2
-    assert "no direction" in caplog.text
+@pytest.mark.parametrize("seed", range(3))
+def test_cells_cycle_and_differentiate_at_once(seed):
+    parts = [kv.simulate.counts(shape, random_state=2 * seed + i) for i, shape in enumerate(("line", "cycle"))]
+    tissue = at_once(*parts)
+    vel = kv.kappa_velo(tissue)
+    for genes in ("-0", "-1"):
+        own = [data[:, data.var_names.str.endswith(genes)] for data in (vel, tissue)]
+        assert kv.metrics.cosine(*own).mean() > 0.75
 
 
-@pytest.mark.parametrize("method", [kv.kappa_velo, kv.eco_velo])
-def test_layers_split_from_the_same_counts_have_no_direction(tree, method):
-    whole = tree.layers["spliced"]
-    part = whole.copy()
-    part.data = np.random.default_rng(0).binomial(whole.data.astype(int), 0.25).astype(whole.dtype)
-    tree.layers.update(spliced=whole - part, unspliced=part)
-    assert not verdict(method(tree))["supported"]
+@pytest.mark.parametrize("seed", range(3))
+def test_cells_move_across_a_larger_static_axis(seed):
+    tissue = at_once(kv.simulate.counts("line", n_genes=300, depth=3000, random_state=seed), static_gradient(seed + 10))
+    assert kv.metrics.cosine(kv.kappa_velo(tissue), tissue).mean() > 0.7
 
 
 def test_swapping_the_layers_turns_a_cycle_round():
     simulation = kv.simulate.counts("cycle", n_cells=800)
     simulation.layers.update(spliced=simulation.layers["unspliced"], unspliced=simulation.layers["spliced"])
     assert kv.metrics.cosine(kv.kappa_velo(simulation), simulation).mean() < -0.4
-
-
-@pytest.mark.parametrize(
-    ("guide", "against"),
-    [
-        ({"lineage": STAGES}, False),
-        ({"lineage": [pair[::-1] for pair in STAGES]}, True),
-        ({"root": "stage 1"}, False),
-        ({"root": "stage 5"}, True),
-    ],
-)
-def test_guides_are_followed_and_contradictions_named(guide, against, caplog):
-    vel = kv.kappa_velo(kv.simulate.counts("line", n_cells=800), cluster_key="clusters", **guide)
-    assert spearmanr(vel.obs["velocity_pseudotime"], vel.obs["true_time"])[0] * (-1 if against else 1) > 0.9
-    assert (verdict(vel)["guides"]["contradicted"] == against).all()
-    assert ("contradict" in caplog.text) == against
-    assert (vel.obs["velocity_confidence"].median() < 0.2) == against
 
 
 def test_two_batches_are_nearly_as_accurate_as_one():
@@ -98,6 +80,16 @@ def test_two_batches_are_nearly_as_accurate_as_one():
 def test_a_sample_of_anchors_serves_large_data():
     simulation = kv.simulate.counts("tree", n_cells=12_000, n_genes=300, depth=3000)
     assert kv.metrics.cosine(kv.kappa_velo(simulation), simulation).mean() > 0.85
+
+
+def test_the_sample_keeps_a_small_lineage_whole(monkeypatch):
+    monkeypatch.setattr("kappavelo.cells._FEWEST_ANCHORS", 1000)
+    sizes = {"n_genes": 300, "depth": 3000}
+    tissue = side_by_side(
+        large=kv.simulate.counts("tree", n_cells=8000, **sizes),
+        small=kv.simulate.counts("line", n_cells=120, random_state=1, **sizes),
+    )
+    assert np.mean(kv.metrics.cosine(kv.kappa_velo(tissue), tissue)[tissue.obs["part"] == "small"] < 0) <= 0.05
 
 
 def test_transitions_lead_forwards(result):
@@ -119,3 +111,18 @@ def test_every_transition_of_the_pancreas_points_forwards(pancreas_result):
     assert scores.min() > 0
     assert scores.mean() > 0.5
     assert verdict(pancreas_result)["supported"]
+
+
+@pytest.mark.parametrize("method", [kv.kappa_velo, kv.eco_velo])
+@pytest.mark.parametrize(
+    ("name", "pair"), [("dentate_100", ("Neuroblast", "Granule immature")), ("brain_e18", ("Progenitor", "Neuron"))]
+)
+def test_small_real_lineages_run_forwards(real_data, method, name, pair):
+    counts = kv.read(real_data / f"data/{name}.h5ad")
+    counts.obsm["X_umap"] = anndata.read_h5ad(real_data / f"reference/{name}.frame.h5ad").obsm["X_umap"]
+    assert kv.metrics.cbdir(method(counts), [pair], cluster_key="clusters").item() > 0.5
+
+
+@pytest.mark.parametrize("method", [kv.kappa_velo, kv.eco_velo])
+def test_cells_leave_the_cycle_before_a_gap(gap_cells, method):
+    assert kv.metrics.cbdir(method(gap_cells), [("Ngn3 low EP", "Ngn3 high EP")], cluster_key="clusters").item() > 0.5

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 from kappavelo.core.field import Field
 from matplotlib import pyplot
+from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.quiver import Quiver
 from matplotlib.text import Text
 
 ODD = ["<b>&", r"$\broken{$", "_hidden"]
-ON_EMBEDDING = [kv.pl.arrows, kv.pl.grid, kv.pl.stream, kv.pl.confidence]
+WITH_ARROWS = [kv.pl.arrows, kv.pl.grid, kv.pl.stream]
+ON_EMBEDDING = [*WITH_ARROWS, kv.pl.confidence]
 
 
 @pytest.fixture(autouse=True)
@@ -72,9 +74,47 @@ def test_a_portrait_has_both_phases_and_the_kappa_plot_the_fitted_slope(tree, pr
 
 
 @pytest.mark.parametrize("plot", [*ON_EMBEDDING, kv.pl.heatmap, kv.pl.confidence_by_cluster])
-def test_plots_say_when_there_is_no_direction(resting, result, plot):
-    assert "no direction" in plot(resting).get_title()
-    assert not plot(result).get_title()
+def test_plots_say_when_the_evidence_is_too_weak_whatever_their_title(resting, result, plot):
+    for vel, weak in ((resting, True), (result, False)):
+        ax = plot(vel)
+        ax.set_title("Mine")
+        assert any("too weak" in text for text in texts(ax)) == weak
+
+
+@pytest.mark.parametrize("plot", WITH_ARROWS)
+def test_unsupported_arrows_are_drawn_only_on_request_and_faintly(resting, plot):
+    assert not plot(resting).findobj(lambda artist: isinstance(artist, Quiver | LineCollection))
+    (quiver,) = plot(resting, show_all=True).findobj(Quiver)
+    assert quiver.N > 10
+    assert quiver.get_facecolor()[:, 3].max() < 0.3
+
+
+@pytest.mark.parametrize("plot", WITH_ARROWS)
+def test_ink_follows_confidence(result, plot):
+    time = result.obs["true_time"]
+    result.obs["velocity_confidence"] = time / time.max()
+    ax = plot(result)
+    ax.legend(handles=[])
+    (quiver,) = ax.findobj(Quiver)
+    assert quiver.X.min() > 0.45 * time.max()
+    assert np.corrcoef(quiver.X, quiver.get_facecolor()[:, 3])[0, 1] > 0.95
+    assert {"confidence", "0.5", "1"} <= set(texts(ax))
+
+
+def test_velocities_without_a_verdict_are_drawn_in_full(resting):
+    theirs = resting.copy()
+    del theirs.uns["kappavelo"]
+    ax = kv.pl.stream(theirs)
+    assert ax.findobj(Quiver)[0].get_facecolor()[:, 3].min() == pytest.approx(1)
+    assert "confidence" not in texts(ax)
+
+
+def test_the_published_method_is_not_drawn_where_it_runs_backwards(pancreas, pancreas_result):
+    vel = kv.kappa_velo(pancreas, preset="paper")
+    backwards = (vel.obsm["velocity_umap"] * pancreas_result.obsm["velocity_umap"]).sum(axis=1) < 0
+    assert backwards.mean() > 0.2
+    assert np.mean(vel.obs["velocity_confidence"][backwards] >= 0.5) < 0.02
+    assert any("Too few" in text for text in texts(kv.pl.stream(vel)))
 
 
 @pytest.mark.parametrize("plot", [*ON_EMBEDDING, kv.pl.heatmap])
@@ -83,7 +123,7 @@ def test_plots_take_eco_velo_with_cells_that_have_no_arrow(tree, plot):
 
 
 def test_arrows_keep_their_relative_lengths(result):
-    (quiver,) = kv.pl.arrows(result).findobj(Quiver)
+    (quiver,) = kv.pl.arrows(result, show_all=True).findobj(Quiver)
     stretch = np.hypot(quiver.U, quiver.V) / np.linalg.norm(result.obsm["velocity_umap"], axis=1)
     np.testing.assert_allclose(stretch, stretch[0], rtol=1e-5)
 
@@ -113,7 +153,7 @@ def test_the_graph_is_drawn_in_three_dimensions(result):
 
 def test_streamlines_follow_a_rotation():
     points = np.random.default_rng(0).uniform(-1, 1, (20_000, 2))
-    lines = Field.of(points, points[:, ::-1] * [-1, 1]).streamlines(1)
+    lines = Field.of(points, points[:, ::-1] * [-1, 1], np.ones(len(points)), 0).streamlines(1)
     assert len(lines) > 20
     for line in (line[:, 0] + 1j * line[:, 1] for line in lines):
         assert np.ptp(np.abs(line)) < 0.05

@@ -2,6 +2,7 @@ import anndata
 import kappavelo as kv
 import pytest
 from helpers import assert_same, assert_same_result
+from matplotlib.collections import LineCollection
 
 
 @pytest.mark.parametrize("suffix", [".h5ad", ".zarr"])
@@ -12,11 +13,25 @@ def test_a_result_comes_back_whole_and_still_works(tree, method, suffix, tmp_pat
     for _ in range(2):
         kv.write(vel, tmp_path / f"vel{suffix}")
     again = kv.read(tmp_path / f"vel{suffix}")
-    assert again.uns["kappavelo"]["format_version"] == 1
+    assert again.uns["kappavelo"]["format_version"] == 2
     assert_same_result(again, vel)
     kv.tl.project(again, "umap")
     assert_same(again.obsm, vel.obsm)
     assert kv.pl.stream(again).collections
+
+
+@pytest.mark.parametrize("suffix", [".h5ad", ".rds"])
+def test_a_result_of_format_1_opens_unchanged_and_is_drawn(real_data, suffix, tmp_path):
+    vel = kv.read(real_data / f"reference/format_1{suffix}")
+    saved = anndata.read_h5ad(real_data / "reference/format_1.h5ad")
+    assert vel.uns["kappavelo"]["format_version"] == 1
+    if suffix == ".h5ad":
+        assert_same_result(vel, saved)
+    assert kv.pl.stream(vel).findobj(LineCollection)
+    kv.report(vel, tmp_path / "page.html")
+    assert "show a direction" in (tmp_path / "page.html").read_text("utf-8")
+    kv.tl.direction(vel)
+    assert vel.uns["kappavelo"]["format_version"] == 2
 
 
 def test_a_result_of_a_later_format_is_refused(result, tmp_path):

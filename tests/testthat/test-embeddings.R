@@ -62,11 +62,21 @@ test_that("plots are ggplots that can be added to and drawn", {
 
 test_that("arrows are drawn at their relative lengths, in the user's colours", {
     metadata(result)$batch_colors <- "#123456"
-    plot <- plotVelocity(result, colour_by = "batch")
+    plot <- plotVelocity(result, colour_by = "batch", show_all = TRUE)
     expect_identical(unique(ggplot2::layer_data(plot, 1)$colour), "#123456")
     drawn <- ggplot2::layer_data(plot, 2)
     stored <- reducedDim(result, "velocity_UMAP")
     expect_equal(cor(drawn$xend - drawn$x, stored[, 1]), 1)
+})
+
+test_that("ink follows confidence", {
+    x <- reducedDim(result, "UMAP")[, 1]
+    result$velocity_confidence <- (x - min(x)) / diff(range(x))
+    for (draw in list(plotVelocityStream, plotVelocityGrid, plotVelocity)) {
+        drawn <- ggplot2::layer_data(draw(result), 2)
+        expect_gt(min(drawn$x), min(x) + 0.45 * diff(range(x)))
+        expect_gt(cor(drawn$x, drawn$alpha), 0.95)
+    }
 })
 
 test_that("scores, ranked genes and the report come from the core", {

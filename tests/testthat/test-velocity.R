@@ -112,11 +112,30 @@ test_that("options reach the core", {
     expect_false(velocityDirection(rooted)$guides$contradicted)
 })
 
-test_that("data without a direction say so, in the plots too", {
+test_that("weak evidence is said so, and its arrows are drawn on request", {
     resting <- simulateVelocity("resting", n.cells = 400, n.genes = 150)
-    expect_message(resting <- kappaVelo(resting), "no direction")
+    expect_message(resting <- kappaVelo(resting), "too weak")
     expect_false(velocityDirection(resting)$supported)
-    expect_match(plotVelocityStream(resting)$labels$subtitle, "no direction")
+    for (draw in list(plotVelocityStream, plotVelocityGrid, plotVelocity)) {
+        layers <- ggplot2::ggplot_build(draw(resting))$data
+        expect_length(layers, 2)
+        expect_match(layers[[2]]$label, "too weak")
+        faint <- ggplot2::layer_data(draw(resting, show_all = TRUE), 2)
+        expect_gt(nrow(faint), 10)
+        expect_lt(max(faint$alpha), 0.3)
+    }
+})
+
+test_that("each cluster and batch has a verdict", {
+    two <- counts
+    two$half <- rep_len(c("a", "b"), ncol(two))
+    found <- velocityDirection(
+        kappaVelo(two, clusters = "clusters", batch = "half")
+    )
+    expect_lt(found$p_value, 0.001)
+    expect_identical(rownames(found$by_cluster), levels(two$clusters))
+    expect_named(found$by_batch, c("supported", "statistic", "p_value"))
+    expect_identical(found$by_batch[c("a", "b"), "supported"], c(TRUE, TRUE))
 })
 
 test_that("bad input is a plain error that names the cause", {

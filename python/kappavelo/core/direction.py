@@ -1,74 +1,129 @@
 """Which way cells move, from the lag between unspliced and spliced counts.
 
-The splicing equation says u = slope · s + lag · ds/dt. With ds/dt taken along a flow that all
-genes share, each gene is a witness to that flow. docs/shared-flow.md has the reasoning.
+The splicing equation says u = slope · s + lag · ds/dt, so a gene's phase portrait sweeps a positive
+area, u·ds − s·du, whatever its slope. docs/shared-flow.md has the reasoning.
 """
 
 from dataclasses import dataclass
+from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
 from .counts import reciprocal
-from .hodge import Graph, lengths, unit
+from .hodge import Graph, dots, lengths, unit
 from .threads import in_threads
 from .types import Array
 from .witnesses import Witnesses
 
-_LOCAL_STEPS = 3
-_REGION_STEPS = 40
-_EARLIEST_SHARE = 0.05
+THROUGH_ORIGIN = 0.07  # from 0 (a free intercept) to 1 (none, as in the splicing equation)
+# Means over neighbours: for a cell's surroundings, and for the region that a cycle fills.
+_LOCAL_STEPS, _NEARBY_STEPS, _REGION_STEPS = 2, 6, 20
+_CUT_OFF = 50  # of the potential's low pass, in units of its own frequency
+_EARLIEST_SHARE = 0.2  # of the potential's range
 _PATH_WEIGHT = 4.0
-# The rotation, relative to the descent, at which the two count equally.
-_ROTATION_PARITY = 0.22
-_SHARPNESS = 8
+_FAINTEST_CYCLE = 0.1  # rotation over gradient
+_SMALLEST_AXIS = 0.15  # of a cycle's variance
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """A field split into a part that follows a potential and a part that circulates."""
+    """The area that some genes sweep, split into the rise of a potential and a part that circulates."""
 
     potential: Array
     rotation: Array
 
     @classmethod
-    def of(cls, graph: Graph, edge_values: Array) -> "Evidence":
-        potential = graph.potential(edge_values)
-        circulating = graph.diffuse(graph.at_cells(edge_values - graph.differences(potential)), _LOCAL_STEPS)
-        return cls(potential, graph.at_cells(graph.along_edges(circulating)))
-
-    def __add__(self, other: "Evidence") -> "Evidence":
-        return Evidence(self.potential + other.potential, self.rotation + other.rotation)
-
-
-def lag_on_edges(seen: Witnesses, genes: Array) -> Array:
-    """How well the unspliced excess of `genes` (a mask) agrees with their change along each edge."""
-    votes = (seen.s_loadings * (genes * seen.weight / np.sqrt(np.maximum(1 - seen.correlation**2, 0.01)))).T
-    return seen.graph.along_edges(seen.u.values @ votes - seen.s.values @ (votes * seen.correlation[:, None]))
+    def of(cls, seen: Witnesses, genes: Array) -> "Evidence":
+        graph, s_votes, u_votes = seen.graph, *((x * genes * seen.weight).T for x in (seen.s_loadings, seen.u_loadings))
+        # The area is swept about the population's mean, moved a little towards zero counts.
+        places = seen.coordinates - (1 - THROUGH_ORIGIN) * graph.component_mean(seen.coordinates)
+        field = places @ (seen.u_loadings @ s_votes - seen.s_loadings @ u_votes)
+        area = graph.along_edges(field + THROUGH_ORIGIN * (seen.u.mean @ s_votes - seen.s.mean @ u_votes))
+        potential, reach = graph.potential(area), graph.local_variance[:, None]
+        # Averaged as a flux, so that what cancels across a lineage stays cancelled.
+        flux = graph.diffuse(graph.at_cells(area - graph.differences(potential)) * reach, _LOCAL_STEPS)
+        return cls(potential, graph.tangent(flux / graph.diffuse(reach, _LOCAL_STEPS)))
 
 
-def evidence_by_half(seen: Witnesses) -> list[Evidence]:
-    """Of the genes in `seen.half`, and of the rest. The two add up to that of all genes."""
-    return in_threads(lambda genes: Evidence.of(seen.graph, lag_on_edges(seen, genes)), [seen.half, ~seen.half])
+@dataclass(frozen=True)
+class Directions:
+    """The two ways in which a cell can move at once: along a lineage and round a cycle.
+
+    Each vector's length, from 0 to 1, is how far that way is open to the cell.
+    """
+
+    descent: Array
+    rotation: Array
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """The directions from all genes, and from each half alone: those in `Witnesses.half`, then the rest."""
+
+    ways: Directions
+    by_half: list[Directions]
 
 
 def _along_potential(graph: Graph, potential: Array) -> Array:
-    """Unit directions from the potential's slowest variation.
-
-    A wrong steady-state slope adds a gradient that reverses the ends of a lineage; the low pass
-    removes it. Its current favours large fates, so where it agrees with the shortest paths from
-    the earliest cells, which favour none, those are followed.
+    """Unit directions. The gradient favours large fates, so where it agrees with the shortest paths from the
+    earliest cells, which favour none, those are followed.
     """
-    smooth = graph.low_pass(potential, graph.frequency(potential))
-    current = unit(graph.at_cells(graph.differences(smooth)))
-    outward = unit(graph.at_cells(graph.away_from(graph.lowest(smooth, _EARLIEST_SHARE))))
-    agreement = np.maximum(graph.diffuse((current * outward).sum(axis=1), _LOCAL_STEPS), 0)
-    return unit(current + _PATH_WEIGHT * agreement[:, None] * outward)
+    gradient = unit(graph.gradient(potential))
+    outward = unit(graph.gradient(graph.distance_to(graph.lowest(potential, _EARLIEST_SHARE))))
+    agreement = np.maximum(graph.diffuse(dots(gradient, outward), _LOCAL_STEPS), 0)
+    return unit(graph.diffuse(unit(gradient + _PATH_WEIGHT * agreement[:, None] * outward)))
 
 
-def orient(graph: Graph, evidence: Evidence) -> Array:
-    """Unit directions. No wrong slope can make a field circulate, so rotation wins before it is the larger part."""
-    gradient = graph.at_cells(graph.differences(evidence.potential))
-    descent, rotation = (graph.diffuse(lengths(field), _REGION_STEPS) for field in (gradient, evidence.rotation))
-    odds = (rotation * reciprocal(_ROTATION_PARITY * descent)) ** _SHARPNESS
-    direction = _along_potential(graph, evidence.potential) + odds[:, None] * unit(evidence.rotation)
-    return unit(graph.diffuse(direction / (1 + odds[:, None]))).astype(np.float32)
+def _cycling(graph: Graph, first: Evidence, second: Evidence) -> Array:
+    """From 0 to 1: both halves of the genes circulate alike around the cell, and not faintly."""
+    agreement = np.maximum(graph.diffuse(dots(unit(first.rotation), unit(second.rotation)), _NEARBY_STEPS), 0)
+    fields = first.rotation + second.rotation, graph.gradient(first.potential + second.potential)
+    rotation, gradient = (graph.diffuse(lengths(field), _NEARBY_STEPS) for field in fields)
+    support, doubt = (agreement**2 * rotation) ** 4, (_FAINTEST_CYCLE * gradient) ** 4
+    return np.asarray(support * reciprocal(support + doubt))
+
+
+def _cycle_plane(rotation: Array) -> Array:
+    """A matrix that keeps of a vector what lies in the few directions that the rotation takes."""
+    variance, axes = np.linalg.eigh(rotation.T @ rotation)
+    kept = variance**2 * reciprocal(variance**2 + (_SMALLEST_AXIS * variance.sum()) ** 2)
+    return np.asarray(axes * kept @ axes.T)
+
+
+def _round_the_loop(graph: Graph, rotation: Array, plane: Array, weight: Array) -> Array:
+    """Unit directions of the one turn in the plane that best fits the rotation, which leaves out its eddies."""
+    places = (
+        graph.points - graph.component_mean(weight * graph.points) * reciprocal(graph.component_mean(weight))
+    ) @ plane
+    gram = places.T @ (weight * places)
+    ridge = (_SMALLEST_AXIS**2 * np.trace(gram) + 1e-30) * np.eye(len(gram))
+    return unit(graph.diffuse(graph.tangent(places @ np.linalg.solve(gram + ridge, places.T @ (weight * rotation)))))
+
+
+def _cycle(graph: Graph, first: Evidence, second: Evidence) -> tuple[Array, Array, Array]:
+    """The cells' rotation, how far each is among cycling cells, and the cycle's plane."""
+    rotation, cycling = first.rotation + second.rotation, _cycling(graph, first, second)[:, None]
+    plane = _cycle_plane(rotation * cycling)
+    # What turns outside the plane would only hold back the cells that leave the cycle.
+    turning = lengths(rotation @ plane)
+    on_loop = cycling * np.minimum(turning * reciprocal(graph.diffuse(turning, _REGION_STEPS)), 1)[:, None]
+    return on_loop * _round_the_loop(graph, rotation, plane, on_loop), cycling, plane
+
+
+def orient(seen: Witnesses) -> Orientation:
+    graph = seen.graph
+    halves = first, second = in_threads(lambda genes: Evidence.of(seen, genes), [seen.half, ~seen.half])
+    frequency = _CUT_OFF * graph.frequency(first.potential + second.potential)
+
+    def descend(half: Evidence) -> tuple[Array, Directions]:
+        potential = graph.low_pass(half.potential, frequency)
+        return potential, Directions(unit(graph.diffuse(graph.gradient(potential))), half.rotation)
+
+    potentials, by_half = zip(*in_threads(descend, halves), strict=True)
+    jobs: list[Any] = [partial(_along_potential, graph, np.add(*potentials)), partial(_cycle, graph, *halves)]
+    descent, (rotation, cycling, plane) = in_threads(call, jobs)
+    # A cycle and a lineage use different genes. In the cycle's plane, a descent only runs against one side of the loop.
+    descent -= cycling * (descent @ plane)
+    return Orientation(Directions(descent.astype(np.float32), rotation.astype(np.float32)), list(by_half))

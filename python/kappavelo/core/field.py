@@ -17,47 +17,53 @@ _BLUR = 2.2  # pixels
 
 @dataclass(frozen=True)
 class Field:
-    """Mean arrows on a raster, in pixels. They are zero away from the cells."""
+    """Mean arrows on a raster, in pixels, and their mean confidence. They are zero where nothing is to be drawn."""
 
     origin: Array
     pixel: Array
     arrows: Array
+    confidence: Array
 
     @classmethod
-    def of(cls, points: Array, arrows: Array, blur: float = 1.0) -> "Field":
+    def of(cls, points: Array, arrows: Array, confidence: Array, least: float) -> "Field":
+        """Every arrow counts in the means, so that leaving out the doubtful ones cannot flatter the rest."""
         drawn = np.isfinite(points).all(axis=1) & np.isfinite(arrows).all(axis=1)
         points, arrows, size = points[drawn], arrows[drawn], _PIXELS + 2 * _MARGIN + 1
         if not len(points):
-            return cls(np.zeros(2), np.ones(2), np.zeros((size, size, 2)))
+            return cls(np.zeros(2), np.ones(2), np.zeros((size, size, 2)), np.zeros((size, size)))
         extent = np.ptp(points, axis=0)
         pixel = np.where(extent > 0, extent, 1) / _PIXELS
         origin = points.min(axis=0) - _MARGIN * pixel
         slot = np.round((points - origin) / pixel).astype(np.intp) @ [size, 1]
         count, *sums = (
             np.bincount(slot, values, size**2).reshape(size, size)
-            for values in (np.ones(len(slot)), *(arrows / pixel).T)
+            for values in (np.ones(len(slot)), confidence[drawn], *(arrows / pixel).T)
         )
         # Few cells leave wider gaps between them.
         reach = float(np.clip(0.7 * _PIXELS / np.sqrt(len(points)), 1.5, _MARGIN - 1))
-        density, *means = (gaussian_filter(raster, blur * max(_BLUR, reach)) for raster in (count, *sums))
+        density, trust, *means = (gaussian_filter(raster, max(_BLUR, reach)) for raster in (count, *sums))
         inside = (distance_transform_edt(count == 0) <= reach) & (density > 0.06 * np.median(density[count > 0]))
-        return cls(origin, pixel, np.stack(means, axis=2) * (inside * reciprocal(density))[..., None])
+        trust = np.minimum(trust * reciprocal(density), 1)
+        shown = inside & (trust >= least)
+        return cls(origin, pixel, np.stack(means, axis=2) * (shown * reciprocal(density))[..., None], trust)
 
-    def grid(self, n_across: int) -> tuple[Array, Array]:
-        """Starts and arrows, at their true relative lengths, scaled so that the long ones span a grid step."""
+    def grid(self, n_across: int) -> tuple[Array, Array, Array]:
+        """Starts, arrows and confidence. Arrows keep their relative lengths, and the long ones span a grid step."""
         spacing = max(_PIXELS / n_across, 1)
         ticks = np.round(np.arange(spacing / 2, len(self.arrows) - 1, spacing)).astype(np.intp)
         nodes = np.stack(np.meshgrid(ticks, ticks, indexing="ij"), axis=2).reshape(-1, 2)
         nodes = nodes[self.arrows[*nodes.T].any(axis=1)]
         arrows = self.arrows[*nodes.T]
-        return self.origin + nodes * self.pixel, arrows * self.pixel * display_scale(arrows, spacing)
+        scale = self.pixel * display_scale(arrows, spacing)
+        return self.origin + nodes * self.pixel, arrows * scale, self.confidence[*nodes.T]
 
     def streamlines(self, density: float) -> list[Array]:
-        """Evenly spaced lines, each as points × (x, y, speed from 0 to 1), in the direction of flow."""
+        """Evenly spaced lines, each as points × (x, y, speed from 0 to 1, confidence), in the direction of flow."""
         speed = np.linalg.norm(self.arrows, axis=2)
         seeds = np.argwhere(speed > 0)
         seeds = seeds[np.argsort(-speed[speed > 0], kind="stable")].astype(np.float64)
         points = _trace_lines(self.arrows, seeds, 2.6 / density)
+        points = np.column_stack([points, self.confidence[*np.round(points[:, 1:3]).astype(np.intp).T]])
         points[:, 1:3] = self.origin + points[:, 1:3] * self.pixel
         points[:, 3] = np.minimum(points[:, 3] * display_scale(self.arrows[speed > 0], 1), 1)
         return np.split(points[:, 1:], np.flatnonzero(np.diff(points[:, 0])) + 1) if len(points) else []
@@ -69,14 +75,13 @@ def display_scale(arrows: Array, longest: float) -> float:
     return float(longest / np.quantile(size[size > 0], 0.9)) if (size > 0).any() else 1.0
 
 
-def cell_arrows(points: Array, arrows: Array, most: int) -> tuple[Array, Array]:
-    """Starts and arrows of at most `most` cells, at their true relative lengths."""
+def cell_arrows(points: Array, arrows: Array, confidence: Array, least: float, most: int) -> tuple[Array, Array, Array]:
+    """Starts, arrows at their true relative lengths, and confidence, for those of `most` cells that reach `least`."""
     cells = np.flatnonzero(np.isfinite(points).all(axis=1) & np.isfinite(arrows).all(axis=1))
-    if not len(cells):
-        return points[cells], arrows[cells]
-    extent = np.ptp(points[cells], axis=0)
+    extent = np.ptp(points[cells], axis=0) if len(cells) else np.zeros(2)
     cells = np.sort(np.random.default_rng(0).permutation(cells)[:most])
-    return points[cells], arrows[cells] * display_scale(arrows[cells] * reciprocal(extent), 0.035)
+    cells = cells[confidence[cells] >= least]
+    return points[cells], arrows[cells] * display_scale(arrows[cells] * reciprocal(extent), 0.035), confidence[cells]
 
 
 @kernel

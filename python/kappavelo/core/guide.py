@@ -1,33 +1,58 @@
-"""What the user knows about direction, as values on the graph's edges."""
+"""What the user knows about direction, and how it overrules the counts."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from .counts import reciprocal
-from .direction import Evidence
-from .hodge import Graph, unit
+from .direction import Directions
+from .hodge import Graph, dots, lengths, unit
 from .types import Array
 
-# The guide's total over the counts' total, where it applies.
-_STRENGTH = 2.0
+# Cosines between the counts' direction and a guide's: from the first on it is kept, and below the second a cycle goes.
+_CLOSE_ENOUGH, _OPPOSED = 0.5, -0.1
 
 
-def between(graph: Graph, parent: Array, child: Array) -> Array:
-    """+1 on edges from `parent` cells to `child` cells (both masks), and -1 back."""
-    tail, head = graph.tail, graph.head
-    return np.asarray((parent[tail] & child[head]).astype(float) - (child[tail] & parent[head]))
+@dataclass(frozen=True)
+class Guide:
+    """A unit direction for each cell that a statement concerns, zero elsewhere, and its values on the edges that
+    decide whether the counts agree.
+    """
+
+    heading: Array
+    edges: Array
+
+    @classmethod
+    def between(cls, graph: Graph, parent: Array, child: Array) -> "Guide":
+        """From `parent` cells to `child` cells (both masks), if neighbours join them."""
+        edges = (parent[graph.tail] & child[graph.head]).astype(float) - (child[graph.tail] & parent[graph.head])
+        joined = np.isin(graph.component, graph.component[graph.tail[edges != 0]])
+        return cls(_onward(graph, parent, child) * ((parent | child) & joined)[:, None], edges)
+
+    @classmethod
+    def from_root(cls, graph: Graph, root: Array) -> "Guide":
+        """Out of the `root` cells (a mask) and away from them, in the populations that hold both kinds."""
+        edges = root[graph.tail].astype(float) - root[graph.head]
+        joined = np.isin(graph.component, graph.component[graph.tail[edges != 0]])
+        return cls(_onward(graph, root, ~root) * joined[:, None], edges)
+
+    def agreement(self, graph: Graph, field: Array) -> float:
+        """The mean cosine with a field, from -1 to 1. NaN if the guide has no edge."""
+        cosine = graph.along_edges(unit(field)) * reciprocal(graph.edge_lengths)
+        return float(self.edges @ cosine / np.abs(self.edges).sum()) if self.edges.any() else np.nan
 
 
-def agreement(graph: Graph, guide: Array, direction: Array) -> float:
-    """The mean cosine between a guide and a field, from -1 to 1. NaN if the guide has no edge."""
-    cosine = graph.along_edges(unit(direction)) * reciprocal(graph.edge_lengths)
-    return float(guide @ cosine / np.abs(guide).sum()) if guide.any() else np.nan
+def _onward(graph: Graph, before: Array, after: Array) -> Array:
+    return unit(graph.diffuse(graph.gradient(graph.distance_to(before) - graph.distance_to(after))))
 
 
-def guide_evidence(graph: Graph, guides: list[tuple[Array, Array]], counts: Evidence) -> Evidence:
-    """Each guide, scaled to outweigh what the counts say among the cells (a mask) that it concerns."""
-    said = np.abs(graph.differences(counts.potential) + graph.along_edges(counts.rotation))
-    total = np.zeros(len(said))
-    for guide, cells in guides:
-        if guide.any():
-            total += guide * (_STRENGTH * said[cells[graph.tail]].sum() / np.abs(guide).sum())
-    return Evidence.of(graph, total)
+def guided(graph: Graph, ways: Directions, guides: list[Guide], agreement: list[float]) -> Directions:
+    """The descent is turned to the guides where it strays from them. A cycle stays, unless it runs against one."""
+    heading = unit(np.sum([guide.heading for guide in guides], axis=0))
+    strays = np.clip(1 - graph.diffuse(dots(unit(ways.descent), heading), 2) / _CLOSE_ENOUGH, 0, 1) * lengths(heading)
+    opposed = np.zeros((len(heading), 1), bool)
+    for guide, cosine in zip(guides, agreement, strict=True):
+        opposed |= (cosine < _OPPOSED) & guide.heading.any(axis=1, keepdims=True)
+    descent = unit(unit(ways.descent) + strays[:, None] * (heading - unit(ways.descent)))
+    descent *= np.where(opposed, 1, lengths(ways.descent)[:, None])
+    return Directions(descent.astype(np.float32), ways.rotation * ~opposed)

@@ -14,8 +14,13 @@ from .neighbors import Neighbors
 from .types import Array, Sparse
 
 
+def dots(left: Array, right: Array) -> Array:
+    """Row by row."""
+    return np.asarray(np.einsum("ij,ij->i", left, right))
+
+
 def lengths(vectors: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))
+    return np.asarray(np.sqrt(dots(vectors, vectors)))
 
 
 def unit(vectors: Array) -> Array:
@@ -83,26 +88,42 @@ class Graph:
     def edge_lengths(self) -> Array:
         return _edge_lengths(self.tail, self.head, self.points)
 
+    def steps(self, cost: Array) -> Sparse:
+        """For SciPy's path searches, which take a zero for no edge."""
+        return sparse.csr_matrix((cost + 1e-12, self.head, self.weights.indptr), self.weights.shape)
+
     def distance_from(self, sources: Array, cost: Array) -> Array:
         """Along the cheapest path from any of the `sources` (a mask); zero in components that hold none."""
-        steps = sparse.csr_matrix((cost + 1e-12, self.head, self.weights.indptr), self.weights.shape)
-        return np.asarray(np.nan_to_num(dijkstra(steps, indices=np.flatnonzero(sources), min_only=True), posinf=0))
+        distance = dijkstra(self.steps(cost), indices=np.flatnonzero(sources), min_only=True)
+        return np.asarray(np.nan_to_num(distance, posinf=0))
 
-    def away_from(self, sources: Array) -> Array:
-        """How much the distance from the `sources` grows along each edge."""
-        return self.differences(self.distance_from(sources, self.edge_lengths))
+    def distance_to(self, cells: Array) -> Array:
+        """To the nearest of `cells` (a mask)."""
+        return self.distance_from(cells, self.edge_lengths)
+
+    def above_lowest(self, values: Array) -> Array:
+        """How far each value lies above the lowest of its component."""
+        lowest = np.full(self.component.max() + 1, np.inf)
+        np.minimum.at(lowest, self.component, values)
+        return np.asarray(values - lowest[self.component])
 
     def lowest(self, values: Array, share: float) -> Array:
-        """A mask of each component's cells with the lowest values; at least one of each."""
-        order, sizes = np.lexsort((values, self.component)), np.bincount(self.component)
-        rank = np.argsort(order) - (np.cumsum(sizes) - sizes)[self.component]
-        return np.asarray(rank <= share * sizes[self.component])
+        """A mask of the cells in the lowest `share` of their component's range; at least one of each."""
+        height = self.above_lowest(values)
+        return np.asarray(height <= share * (height + self.above_lowest(-values)))
 
     def at_cells(self, edge_values: Array) -> Array:
         """The field that follows the edge values within the directions that the neighbours span."""
         weighted = self._reweighted(edge_values)
         covariance = weighted @ self.points - np.bincount(self.tail, weighted.data)[:, None] * self.local_mean
         return np.asarray(covariance / (self.degree * self.local_variance)[:, None])
+
+    def gradient(self, values: Array) -> Array:
+        return self.at_cells(self.differences(values))
+
+    def tangent(self, field: Array) -> Array:
+        """What of a field lies along the cells' own trajectory."""
+        return self.at_cells(self.along_edges(field))
 
     def diffuse(self, values: Array, steps: int = 1) -> Array:
         """Repeated means over neighbours."""
@@ -113,8 +134,10 @@ class Graph:
 
     def component_mean(self, values: Array) -> Array:
         """For each cell, the mean over its connected component."""
-        sums = np.bincount(self.component, values * self.degree)
-        return np.asarray((sums / np.bincount(self.component, self.degree))[self.component])
+        share = self.degree / np.bincount(self.component, self.degree)[self.component]
+        return np.asarray(
+            (sparse.csr_matrix((share, (self.component, np.arange(len(share))))) @ values)[self.component]
+        )
 
     def potential(self, edge_values: Array, trust: Array | None = None) -> Array:
         """The values at cells whose differences best match the edge values."""

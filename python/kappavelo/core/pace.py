@@ -53,8 +53,8 @@ class PaceModel:
         signature = seen.s_loadings * flow.lag
         votes = (signature * seen.weight * reciprocal(u_variance + flow.slope**2 * s_variance)).T
         halves = np.stack([votes * genes[:, None] for genes in (~seen.half, seen.half)])
-        per_u = np.column_stack([votes * reciprocal(seen.u.spread)[:, None], seen.share.found])
-        per_s = np.column_stack([votes * (flow.slope * reciprocal(seen.s.spread))[:, None], seen.share.expected])
+        per_u = np.column_stack([votes * reciprocal(seen.u.spread)[:, None], seen.share.per_u])
+        per_s = np.column_stack([votes * (flow.slope * reciprocal(seen.s.spread))[:, None], seen.share.per_s])
         per_u, per_s = (np.ascontiguousarray(table, np.float32) for table in (per_u, per_s))
         return cls(per_u, per_s, seen.half.astype(np.uint8), flow.intercept @ halves, signature @ halves)
 

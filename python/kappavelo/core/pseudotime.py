@@ -36,6 +36,4 @@ def pseudotime(graph: Graph, velocity: Array) -> Array:
     seam = _seam(graph, travel, graph.lowest(time, 0))
     if seam.any():
         time = graph.potential(travel, np.where(seam, 1e-6, 1))
-    earliest = np.full(graph.component.max() + 1, np.inf)
-    np.minimum.at(earliest, graph.component, time)
-    return np.asarray(time - earliest[graph.component])
+    return graph.above_lowest(time)

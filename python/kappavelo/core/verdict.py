@@ -1,57 +1,126 @@
-"""Whether the counts have an arrow of time, judged on genes that did not shape the flow."""
+"""Whether the counts have an arrow of time, and where, judged on genes that did not shape the flow.
+
+Tests are combined as Cauchy scores, cot(π·p): their weighted mean is again such a score, however they overlap.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.special import ndtr, ndtri
 
 from .counts import reciprocal
+from .direction import Orientation
+from .hodge import lengths, unit
+from .regions import Regions
 from .threads import in_threads, spans
 from .types import Array
 from .witnesses import Witnesses
 
-# Three standard errors, not 1.65: genes of one programme are not fully independent.
-THRESHOLD = 3.0
+# Strict, because the genes of one programme are not fully independent.
+LEVEL = 0.001
+THRESHOLD = float(-ndtri(LEVEL))
+BELIEVED = 0.5
+FEWEST_CELLS = 10
+_LOCAL_Z = 0.5
+_RESTING = 0.15  # of the speed of the population's moving cells
+
+
+def as_score(z: Array) -> Array:
+    return np.asarray(np.sign(z) / np.tan(np.pi * ndtr(-np.minimum(np.abs(z), 30))))
+
+
+def as_z(score: Array) -> Array:
+    return np.asarray(-np.sign(score) * ndtri(np.arctan2(1, np.abs(score)) / np.pi))
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """A z-score across genes for the whole data set, and its counterpart in 0…1 for each cell."""
+    """Scores of all cells together, of each cluster (NaN if it is too small), and of the regions around each cell.
 
-    statistic: float
-    confidence: Array
-
-
-def _z_score(votes: Array) -> Array:
-    """Of the last axis's sum, if each vote's sign were a coin toss."""
-    return np.asarray(votes.sum(axis=-1) * reciprocal(np.sqrt(np.einsum("...i,...i->...", votes, votes))))
-
-
-def _judge_half(seen: Witnesses, direction: Array, genes: Array) -> tuple[Array, Array]:
-    """A gene's vote is u·ds − s·du, the area that its phase portrait sweeps along the flow.
-
-    The area is positive where u leads s. It is zero for any u = slope · s + intercept, so
-    neither a wrong slope nor noise that pulls cells to their cluster's centre can earn a vote.
+    `local` is the confidence, from 0 to 1, that a cell deserves if its region has a direction.
     """
-    s_loadings, u_loadings, weight = seen.s_loadings[:, genes], seen.u_loadings[:, genes], seen.weight[genes]
-    places = seen.graph.points.astype(np.float32)
 
-    def z_score(area: Array) -> Array:
-        # The root keeps a few strong genes from deciding alone.
-        return _z_score(np.copysign(np.sqrt(np.abs(area)), area) * weight)
-
-    swept, local = np.zeros(len(weight)), np.empty(len(places))
-    for cells in spans(len(places), 128):
-        here, ahead = places[cells], direction[cells]
-        area = (here @ u_loadings) * (ahead @ s_loadings) - (here @ s_loadings) * (ahead @ u_loadings)
-        swept += area.sum(axis=0)
-        local[cells] = z_score(area)
-    return z_score(swept), local
+    score: float
+    by_cluster: Array
+    by_cell: Array
+    local: Array
 
 
-def judge(seen: Witnesses, directions: list[Array]) -> Verdict:
-    """`directions` come from the genes in `seen.half` and from the rest; each is judged by the other half."""
-    trials = list(zip(directions, [~seen.half, seen.half], strict=True))
-    (first, first_local), (second, second_local) = in_threads(lambda trial: _judge_half(seen, *trial), trials)
-    local = np.maximum(seen.graph.diffuse(first_local + second_local) / 2, 0)
+def confidence(score: Array, local: Array) -> Array:
+    """0.5 or more where the region's `score` passes the test, and the cell's own evidence does too."""
+    return np.asarray(np.minimum(ndtr(as_z(score) - THRESHOLD), local))
+
+
+def _z_score(area: Array, weight: Array) -> Array:
+    """Of the genes' votes along the last axis, if each one's sign were a coin toss."""
+    # The root keeps a few strong genes from deciding alone.
+    size = np.abs(area)
+    return np.asarray(np.copysign(np.sqrt(size), area) @ weight * reciprocal(np.sqrt(size @ weight**2)))
+
+
+def _moments(places: Array, field: Array, group: Array, n_groups: int) -> Array:
+    """For each group of cells, the sum of (1, place) ⊗ (1, field). Those of a union add up."""
+    left, right = (np.column_stack([np.ones(len(group)), values]) for values in (places, field))
+    inside = np.flatnonzero(group >= 0)
+    cells = sparse.csr_matrix((np.ones(len(inside)), (group[inside], inside)), (n_groups, len(group)))
+    moments = np.zeros((n_groups, left.shape[1], right.shape[1]))
+    for total, own in zip(moments, np.split(cells.indices, cells.indptr[1:-1]), strict=False):
+        total += left[own].T @ right[own]
+    return moments
+
+
+def _regional_z(seen: Witnesses, genes: Array, fields: list[Array], regions: Regions, clusters: Array) -> Array:
+    """Fields × (regions, then clusters). A gene's vote is the area that it sweeps about the region's own mean.
+
+    That is zero for any u = slope · s + intercept, so cells at rest earn no vote, whatever lies beside them.
+    """
+    s, u, places = seen.clean.s_loadings[:, genes], seen.clean.u_loadings[:, genes], seen.clean.places
+    row, column = np.triu_indices(len(s), 1)
+    wedge, found = u[row] * s[column] - u[column] * s[row], []
+    for field in fields:
+        by_region = np.tensordot(regions.members, _moments(places, field, regions.patch, regions.members.shape[1]), 1)
+        sums = np.concatenate([by_region, _moments(places, field, clusters, clusters.max() + 1)])
+        swept = sums[:, 1:, 1:] - sums[:, 1:, :1] * sums[:, :1, 1:] * reciprocal(sums[:, :1, :1])
+        area = (swept[:, row, column] - swept[:, column, row]).astype(np.float32) @ wedge
+        found.append(_z_score(area, seen.weight[genes]))
+    return np.array(found, np.float64)
+
+
+def _local_z(seen: Witnesses, genes: Array, field: Array) -> Array:
+    """For each cell, of the area that its own step sweeps about the population's mean."""
+    s, u, places = seen.clean.s_loadings[:, genes], seen.clean.u_loadings[:, genes], seen.clean.places
+    places, field = (values.astype(np.float32) for values in (places - seen.graph.component_mean(places), field))
+    return np.concatenate(
+        [
+            _z_score(
+                (places[cells] @ u) * (field[cells] @ s) - (places[cells] @ s) * (field[cells] @ u), seen.weight[genes]
+            )
+            for cells in spans(len(places), 128)
+        ]
+    )
+
+
+def judge(seen: Witnesses, orientation: Orientation, speed: Array, clusters: Array) -> Verdict:
+    """Each half of the genes judges the other's directions. `clusters` numbers each cell's cluster, or is -1."""
+    graph, regions = seen.graph, Regions.of(seen.graph)
+    descending, turning = (lengths(way)[:, None] for way in (orientation.ways.descent, orientation.ways.rotation))
+
+    def trial(half: int) -> tuple[Array, Array]:
+        ways, others = orientation.by_half[half], seen.half == bool(half)
+        return (
+            _regional_z(seen, others, [ways.descent, ways.rotation], regions, clusters),
+            _local_z(seen, others, descending * ways.descent + turning * unit(ways.rotation)),
+        )
+
     # The two trials compare the same two halves, so their mean is no more precise than either.
-    return Verdict(float(first + second) / 2, local**2 / (local**2 + THRESHOLD**2))
+    regional, local = ((first + second) / 2 for first, second in zip(*in_threads(trial, [0, 1]), strict=True))
+    by_region, by_cluster = np.split(as_score(regional).mean(axis=0), [len(regions.weight)])
+    by_region *= regions.weight
+    by_cluster[np.bincount(clusters + 1)[1:] < FEWEST_CELLS] = np.nan
+    # A large region can hold resting cells too, so each cell needs a lag and a speed of its own.
+    speed = np.maximum(speed, 0).astype(np.float64)
+    resting = _RESTING * graph.component_mean(speed**2) * reciprocal(graph.component_mean(speed))
+    moving = speed**4 * reciprocal(speed**4 + resting**4)
+    own = np.minimum(ndtr(graph.diffuse(local, 2) - _LOCAL_Z), moving)
+    return Verdict(float(by_region.sum()), by_cluster, regions.sum_at_cells(by_region), own)

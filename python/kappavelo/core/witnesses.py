@@ -8,10 +8,11 @@ from .counts import reciprocal
 from .hodge import Graph
 from .neighbors import Neighbors
 from .pca import fit_pca
+from .share import STATE_COMPONENTS, Share, ShareArtefacts
 from .threads import in_threads, product
 from .types import Array
 
-N_COMPONENTS = 30
+N_COMPONENTS = 40
 
 
 def column_products(left: Array, right: Array) -> Array:
@@ -40,24 +41,18 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Share:
-    """A cell's unspliced level over the level that its spliced counts predict, across all genes.
+class Portraits:
+    """The genes' phase portraits without the share's artefacts: s and u are `places` times their loadings."""
 
-    A share that changes along a lineage would shift every gene's residual the same way.
-    """
-
-    found: Array
-    expected: Array
-
-    def of(self, s: Array, u: Array) -> Array:
-        share = (u @ self.found) * reciprocal(s @ self.expected)
-        return np.where(share > 0, share, 1)
+    places: Array
+    s_loadings: Array
+    u_loadings: Array
 
 
 @dataclass(frozen=True)
 class Witnesses:
     """`u` is divided by the share. `coordinates` are `s` times `projection`, and the loadings
-    (components × genes) regress each layer on them.
+    (components × genes) regress each layer on them. The verdict reads only the `clean` portraits.
     """
 
     s: Layer
@@ -71,25 +66,40 @@ class Witnesses:
     s_loadings: Array
     u_loadings: Array
     graph: Graph
+    clean: Portraits
+
+
+def _decoder(coordinates: Array) -> Array:
+    """Components × cells: times a layer, it gives the loadings."""
+    gram = coordinates.T.astype(np.float64) @ coordinates
+    return np.asarray(np.linalg.inv(gram + (1e-6 * gram.max() + 1e-30) * np.eye(len(gram))) @ coordinates.T, np.float32)
 
 
 def gather_witnesses(ms: Array, mu: Array, neighbors: Neighbors, noise: float) -> Witnesses:
     """`noise` is the sampling variance of a smoothed value, per unit of that value."""
-    s, u = in_threads(Layer.of, [ms, mu])
+    s = Layer.of(ms)
+    share = Share.from_moments(s.mean * s.spread, s.spread, mu.mean(axis=0), noise)
+    cell_share = share.of(ms, mu)
+    u = Layer.of(mu / cell_share[:, None])
+    correlation = column_products(s.values, u.values)
     # A gene counts as far as its layers vary beyond sampling noise, and together.
     s_signal, u_signal = (np.clip(1 - layer.sampling_variance(noise), 0.01, 1) for layer in (s, u))
-    weight = s_signal * u_signal * np.maximum(column_products(s.values, u.values), 0) + 1e-6
-    share = Share(weight * reciprocal(u.spread), weight * u.mean * reciprocal(s.mean * s.spread))
-    u = Layer.of(mu / share.of(ms, mu)[:, None])
+    weight = s_signal * u_signal * np.maximum(correlation, 0) + 1e-6
     projection = fit_pca(s.values, N_COMPONENTS, weight=np.sqrt(weight)).loadings
     projection = np.pad(projection, [(0, 0), (0, N_COMPONENTS - projection.shape[1])])
-    coordinates = product(s.values, projection)
-    variance = column_products(coordinates, coordinates)
-    decoder = (coordinates / (len(ms) * (variance + 1e-6 * variance.max() + 1e-30))).T
-    s_loadings, u_loadings = in_threads(lambda layer: decoder @ layer.values, [s, u])
+    coordinates, leading = product(s.values, projection), projection[:, :STATE_COMPONENTS]
+    unspliced_state = (u.values @ leading + u.mean @ leading) * reciprocal(ms @ share.per_s)[:, None]
+    artefacts = ShareArtefacts.of(cell_share, share.noise, unspliced_state)
+    cleaned = artefacts.removed_from(coordinates)
+    decoders = np.vstack([_decoder(coordinates), artefacts.removed_from(_decoder(cleaned).T).T])
+    (s_loadings, s_clean), (u_loadings, u_clean) = in_threads(
+        lambda layer: np.split(decoders @ layer.values, 2), [s, u]
+    )
     # Genes alternate by rank, so that both halves are equally informative.
     half = np.zeros(len(weight), bool)
     half[np.lexsort((s.mean, weight))[::2]] = True
     graph = Graph.of(neighbors.mean(coordinates), neighbors)
-    correlation = column_products(s.values, u.values)
-    return Witnesses(s, u, share, correlation, weight, half, projection, coordinates, s_loadings, u_loadings, graph)
+    clean = Portraits(neighbors.mean(cleaned), s_clean, u_clean)
+    return Witnesses(
+        s, u, share, correlation, weight, half, projection, coordinates, s_loadings, u_loadings, graph, clean
+    )

@@ -6,7 +6,6 @@ Every text from the data is set with `parse_math=False`, or a "$" in a name woul
 from typing import Any
 
 import numpy as np
-from anndata import AnnData
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -15,7 +14,6 @@ from matplotlib.patheffects import withStroke
 from matplotlib.text import Text
 from matplotlib.transforms import IdentityTransform
 
-from .. import slots
 from ..core.types import Array
 from ._colors import ALERT, FAINT, INK, Groups, Shades
 
@@ -160,9 +158,11 @@ def embedding_frame(ax: Any, basis: str) -> None:
     write(0, -0.005, basis, transform=ax.transAxes, fontsize=8, color="#6b7078", va="top", parse_math=False)
 
 
-def verdict_note(ax: Axes, adata: AnnData) -> float:
-    """Say so if the data have no direction. Returns how opaque arrows should be."""
-    if slots.has_direction(adata):
-        return 1.0
-    ax.set_title(slots.NO_DIRECTION.replace(": ", ":\n"), color=ALERT, fontsize=9)
-    return 0.4
+def note(ax: Any, text: str | None) -> None:
+    """Within the axes, where the user's title does not replace it."""
+    if text:
+        low, high = ax.get_ylim()
+        ax.set_ylim(low, high + 0.05 * len(text.splitlines()) * (high - low))
+        style = {"ha": "center", "va": "top", "color": ALERT, "fontsize": 9, "zorder": 11}
+        box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85}
+        getattr(ax, "text2D", ax.text)(0.5, 0.99, text, transform=ax.transAxes, bbox=box, **style)

@@ -6,40 +6,52 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
 
-from .. import checks, slots
+from .. import checks, slots, verdicts
+from ..core.hodge import unit
 from ..core.types import Array
-from ..drawing import MOST_ARROWS, Picture, graph_edges
+from ..drawing import MOST_ARROWS, Picture, graph_edges, ink
 from ..errors import InputError
-from ._canvas import axes, embedding_frame, scatter, verdict_note
+from ._canvas import axes, embedding_frame, note, scatter
 from ._colors import INK, Groups, Shades, coloring
 
 _TRUE_TO_DATA: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "inches"}
 
 
-def _backdrop(
-    adata: AnnData, picture: Picture, color: Groups | Shades | None, ax: Axes | None, **style: Any
-) -> tuple[Axes, float]:
+def _backdrop(picture: Picture, color: Groups | Shades | None, ax: Axes | None, **style: Any) -> Axes:
     panel: Axes = axes(ax)
     scatter(panel, picture.points, color, **style)
     embedding_frame(panel, picture.basis)
-    return panel, verdict_note(panel, adata)
+    return panel
 
 
-def _quiver(ax: Axes, starts: Array, arrows: Array, width: float, alpha: float) -> None:
+def _inks(confidence: Array) -> Array:
+    return np.column_stack([np.tile(to_rgb(INK), (len(confidence), 1)), ink(confidence)])
+
+
+def _explain_ink(ax: Axes, picture: Picture, n_drawn: int) -> None:
+    note(ax, picture.note(n_drawn))
+    if not n_drawn or not len(picture.key):
+        return
+    handles = [Line2D([], [], linestyle=""), *(Line2D([], [], color=tuple(color)) for color in _inks(picture.key))]
+    labels = ["confidence", *(f"{level:g}" for level in picture.key)]
+    style: dict[str, Any] = {"handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 0.8, "borderpad": 0}
+    # An artist of its own, so that the clusters' legend, or the user's, does not replace it.
+    key = Legend(
+        ax, handles, labels, loc="upper right", bbox_to_anchor=(1, 0.01), ncols=4, frameon=False, fontsize=7, **style
+    )
+    ax.add_artist(key).set_clip_on(False)
+
+
+def _quiver(ax: Axes, picture: Picture, marks: tuple[Array, Array, Array], width: float) -> None:
+    starts, arrows, confidence = marks
     if len(starts):
-        ax.quiver(
-            *starts.T,
-            *arrows.T,
-            width=width,
-            headwidth=4.5,
-            headlength=5,
-            headaxislength=4.5,
-            minlength=0.5,
-            color=INK,
-            alpha=alpha,
-            **_TRUE_TO_DATA,
-        )
+        head: dict[str, Any] = {"headwidth": 4.5, "headlength": 5, "headaxislength": 4.5, "minlength": 0.5}
+        ax.quiver(*starts.T, *arrows.T, width=width, color=_inks(confidence), **head, **_TRUE_TO_DATA)
+    _explain_ink(ax, picture, len(starts))
 
 
 def arrows(
@@ -48,74 +60,84 @@ def arrows(
     *,
     color: str | None = None,
     n_arrows: int = MOST_ARROWS,
+    show_all: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """One arrow a cell, at true relative lengths, for a sample of at most `n_arrows` cells.
 
-    `basis` is the embedding, by default the best there is. `color` is a column of `obs` or a gene.
+    The other arguments are those of `stream`.
     """
-    picture = Picture.of(adata, basis)
-    ax, alpha = _backdrop(adata, picture, coloring(adata, color), ax, pale=0.3)
-    _quiver(ax, *picture.cell_arrows(n_arrows), 0.006, 0.85 * alpha)
+    picture = Picture.of(adata, basis, show_all)
+    ax = _backdrop(picture, coloring(adata, color), ax, pale=0.3)
+    _quiver(ax, picture, picture.cell_arrows(n_arrows), 0.006)
     return ax
 
 
 def grid(
-    adata: AnnData, basis: str | None = None, *, color: str | None = None, density: float = 1.0, ax: Axes | None = None
+    adata: AnnData,
+    basis: str | None = None,
+    *,
+    color: str | None = None,
+    density: float = 1.0,
+    show_all: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
     """Mean arrows on a grid. Arguments as in `stream`."""
-    picture = Picture.of(adata, basis)
-    ax, alpha = _backdrop(adata, picture, coloring(adata, color), ax, size=1.6, alpha=0.8, pale=0.3)
-    _quiver(ax, *picture.grid(density), 0.01, alpha)
+    picture = Picture.of(adata, basis, show_all)
+    ax = _backdrop(picture, coloring(adata, color), ax, size=1.6, alpha=0.8, pale=0.3)
+    _quiver(ax, picture, picture.grid(density), 0.01)
     return ax
 
 
-def _draw_streamlines(ax: Axes, lines: list[Array], alpha: float) -> None:
+def _draw_streamlines(ax: Axes, lines: list[Array]) -> None:
     if not lines:
         return
     segments = np.concatenate([np.stack([line[:-1, :2], line[1:, :2]], axis=1) for line in lines])
-    widths = 0.3 + 0.8 * np.concatenate([line[1:, 2] for line in lines])
-    ax.add_collection(
-        LineCollection(
-            list(segments), linewidths=widths, colors=INK, alpha=alpha, capstyle="round" if alpha == 1 else "butt"
-        ),
-        autolim=False,
-    )
-    tips = np.array([line[len(line) // 2 : len(line) // 2 + 2, :2] for line in lines])
-    heading = (tips[:, 1] - tips[:, 0]) / np.linalg.norm(tips[:, 1] - tips[:, 0], axis=1, keepdims=True)
+    speed, confidence = np.concatenate([line[1:, 2:] for line in lines]).T
+    strokes = LineCollection(list(segments), linewidths=0.3 + 0.8 * speed, colors=_inks(confidence), capstyle="butt")
+    ax.add_collection(strokes, autolim=False)
+    tips, ahead = (np.array([line[len(line) // 2 + step] for line in lines]) for step in (0, 1))
     head: dict[str, Any] = {"width": 0.011, "headwidth": 5, "headlength": 7, "headaxislength": 5.5, "scale": 1 / 0.077}
     ax.quiver(
-        *tips[:, 0].T,
-        *heading.T,
+        *tips[:, :2].T,
+        *unit(ahead[:, :2] - tips[:, :2]).T,
         angles="xy",
         units="inches",
         scale_units="inches",
         pivot="mid",
-        color=INK,
-        alpha=alpha,
+        color=_inks(tips[:, 3]),
         zorder=3,
         **head,
     )
 
 
 def stream(
-    adata: AnnData, basis: str | None = None, *, color: str | None = None, density: float = 1.0, ax: Axes | None = None
+    adata: AnnData,
+    basis: str | None = None,
+    *,
+    color: str | None = None,
+    density: float = 1.0,
+    show_all: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Streamlines, wider where cells move faster.
+    """Streamlines, wider where cells move faster and darker where their confidence is higher.
 
     `basis` is the embedding, by default the best there is. `color` is a column of `obs` or a gene.
-    A higher `density` draws more lines.
+    A higher `density` draws more lines. None is drawn where the confidence is under 0.5, unless `show_all`.
     """
-    picture = Picture.of(adata, basis)
-    ax, alpha = _backdrop(adata, picture, coloring(adata, color), ax, size=2.2, alpha=0.8, pale=0.3)
-    _draw_streamlines(ax, picture.streamlines(density), alpha)
+    picture = Picture.of(adata, basis, show_all)
+    ax = _backdrop(picture, coloring(adata, color), ax, size=2.2, alpha=0.8, pale=0.3)
+    _draw_streamlines(ax, lines := picture.streamlines(density))
+    _explain_ink(ax, picture, len(lines))
     return ax
 
 
 def confidence(adata: AnnData, basis: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Where held-out genes bear the arrows out: from 0.5 on, as strongly as the verdict demands."""
+    """Each cell's confidence. From 0.5 on, its arrow can be believed."""
     values = checks.cell_column(adata, slots.CONFIDENCE).to_numpy(float)
-    return _backdrop(adata, Picture.of(adata, basis), Shades("confidence", values, "cividis", (0, 1)), ax)[0]
+    ax = _backdrop(Picture.of(adata, basis), Shades("confidence", values, "cividis", (0, 1)), ax)
+    note(ax, verdicts.caution(adata))
+    return ax
 
 
 def graph(adata: AnnData, *, color: str | None = None, ax: Any = None) -> Axes:
@@ -137,6 +159,6 @@ def graph(adata: AnnData, *, color: str | None = None, ax: Any = None) -> Axes:
     if solid:
         ax.set_axis_on()
         ax.set(xticklabels=[], yticklabels=[], zticklabels=[])
-    verdict_note(ax, adata)
+    note(ax, verdicts.caution(adata))
     panel: Axes = ax
     return panel

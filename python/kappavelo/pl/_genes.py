@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
-from .. import checks, slots
+from .. import checks, slots, verdicts
 from ..blocks import dense, map_cells, working
 from ..cells import gene_position, gene_values, smoothed_layers, usable_cells
 from ..core.kappa import kappa_lines
@@ -17,7 +17,7 @@ from ..drawing import Picture, fitted_curve
 from ..errors import InputError
 from ..tl._kinetics import read_curves
 from ..tl._summaries import top_genes
-from ._canvas import Labels, axes, embedding_frame, legend, scatter, shortened, verdict_note
+from ._canvas import Labels, axes, embedding_frame, legend, note, scatter, shortened
 from ._colors import FAINT, FALLING, INK, RISING, Groups, Shades, coloring
 
 _TIME_BINS = 100
@@ -66,7 +66,7 @@ def gene(adata: AnnData, gene: str, basis: str | None = None, *, color: str | No
     ):
         scatter(panel, picture.points, shades, size=0.5, alpha=1)
         embedding_frame(panel, picture.basis)
-    verdict_note(ax[2], adata)
+    note(ax[2], verdicts.caution(adata))
     return ax
 
 
@@ -172,5 +172,5 @@ def heatmap(adata: AnnData, genes: Any = None, *, color: str | None = None, ax: 
         image, ax=panel, location="bottom", shrink=0.25, aspect=15, pad=0.01, fraction=0.03, ticks=[0, 1]
     )
     bar.ax.set_xticklabels(["lowest", "highest"], fontsize=7)
-    verdict_note(panel, adata)
+    note(panel, verdicts.caution(adata))
     return panel

@@ -8,10 +8,11 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from .. import checks, slots
+from .. import checks, slots, verdicts
 from ..blocks import working
 from ..core.types import Array
-from ._canvas import axes, shortened, verdict_note
+from ..core.verdict import BELIEVED
+from ._canvas import axes, note, shortened
 from ._colors import INK, Groups, groups, palette
 
 _MOST_BARS = 60
@@ -51,9 +52,9 @@ def unspliced_share(adata: AnnData, groupby: str | None = None, *, ax: Axes | No
 
 
 def confidence_by_cluster(adata: AnnData, groupby: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """How far held-out genes bear out each cluster's arrows."""
+    """How far each cluster's arrows can be believed."""
     panel = _bars(adata, checks.cell_column(adata, slots.CONFIDENCE).to_numpy(), groupby, ax)
-    panel.axvline(0.5, color=INK, linewidth=0.7, linestyle=":")
+    panel.axvline(BELIEVED, color=INK, linewidth=0.7, linestyle=":")
     panel.set(xlim=(0, 1), xlabel="confidence")
-    verdict_note(panel, adata)
+    note(panel, verdicts.caution(adata))
     return panel

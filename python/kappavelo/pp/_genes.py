@@ -14,7 +14,8 @@ from ..errors import InputError
 from ..presets import settings
 
 MIN_GENES = 3
-_MIN_TOTAL = 20
+# A gene's total in each layer. Few cells hold few counts, and need all the genes that they have.
+_COUNTS_PER_CELL, _MIN_TOTALS = 0.02, (3, 20)
 _ENOUGH_GENES = 200
 
 
@@ -60,8 +61,8 @@ def select_genes(
     n_top_genes
         How many genes to take by the variance of their Pearson residuals: 2,000, or 5,000 in the paper.
     min_counts
-        What a gene needs in each layer: as its total (20), or with `preset="paper"` as its largest
-        count (4, lowered to 3 or 2 where that would leave under 200 genes).
+        What a gene needs in each layer: as its total (20, falling to 3 with under 1,000 cells), or with
+        `preset="paper"` as its largest count (4, lowered to 3 or 2 where that would leave under 200 genes).
     exclude_genes
         Names or a mask of genes to leave out. Names that are not in the data are passed over.
 
@@ -77,7 +78,8 @@ def select_genes(
     if preset == "paper":
         eligible, level = spliced.per_gene > 0, np.minimum(spliced.gene_max, unspliced.gene_max)
     else:
-        min_counts = _MIN_TOTAL if min_counts is None else min_counts
+        if min_counts is None:
+            min_counts = int(np.clip(_COUNTS_PER_CELL * np.count_nonzero(spliced.per_cell), *_MIN_TOTALS))
         eligible, level = spliced.per_gene >= max(min_counts, 1e-9), unspliced.per_gene
     variable = _best(variance, eligible & ~excluded, n_top_genes)
     if min_counts is None:

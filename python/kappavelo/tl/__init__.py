@@ -1,6 +1,5 @@
 """Single steps from smoothed counts to arrows. Each works in place."""
 
-from ._direction import direction
 from ._eco import mutual_neighbors
 from ._embed import embed
 from ._flow import fit_flow
@@ -8,6 +7,7 @@ from ._kinetics import filter_likelihood, filter_lineage, fit_kappa, fit_kinetic
 from ._projection import project
 from ._summaries import pseudotime, rank_genes, transitions
 from ._veloviz import veloviz
+from ._verdict import direction
 
 __all__ = [
     "direction",

@@ -1,7 +1,7 @@
-"""The direction that the counts show, what the user knows of it, and the verdict."""
+"""The flow that the counts show in each batch, and what the user knows of it."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,65 +9,74 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import checks, slots
-from ..blocks import finite, take_cells, working
-from ..cells import Anchors, Cells, count_scale, smoothed_layers, state_and_velocity
-from ..core import guide
-from ..core.counts import reciprocal
-from ..core.direction import evidence_by_half, orient
-from ..core.hodge import unit
-from ..core.threads import in_threads
+from ..blocks import take_cells
+from ..cells import Anchors, Cells, count_scale, smoothed_layers
+from ..core.direction import orient
+from ..core.flow import Flow, fit_speeds, measured_speed
+from ..core.guide import Guide, guided
+from ..core.hodge import Graph, dots, unit
 from ..core.types import Array
-from ..core.verdict import THRESHOLD, Verdict, judge
+from ..core.verdict import Verdict, judge
 from ..core.witnesses import Witnesses, gather_witnesses
-from ..progress import log, step
+from ..progress import step
 
 
 @dataclass(frozen=True)
 class Knowledge:
-    """Masks of cells: (parent, child) pairs by their names, and root cells."""
+    """The cells' clusters, and masks of cells: (parent, child) pairs by their names, and root cells."""
 
-    pairs: dict[tuple[str, str], tuple[Array, Array]] = field(default_factory=dict)
-    root: Array | None = None
+    clusters: pd.Categorical | None
+    pairs: dict[tuple[str, str], tuple[Array, Array]]
+    root: Array | None
 
     @classmethod
-    def of(cls, adata: AnnData, lineage: Any, root: Any, cluster_key: str | None) -> "Knowledge":
-        return cls(checks.lineage_masks(adata, lineage, cluster_key), checks.root_mask(adata, root, cluster_key))
+    def of(cls, adata: AnnData, cluster_key: str | None, lineage: Any = None, root: Any = None) -> "Knowledge":
+        return cls(
+            None if cluster_key is None else checks.cell_groups(adata, cluster_key),
+            checks.lineage_masks(adata, lineage, cluster_key),
+            checks.root_mask(adata, root, cluster_key),
+        )
 
-    def on_edges(self, seen: Witnesses, anchors: Anchors) -> dict[str, tuple[Array, Array]]:
-        """Each statement as edge values, with the anchors that it concerns."""
-        guides = {}
-        for (parent_name, child_name), masks in self.pairs.items():
-            parent, child = (mask[anchors.anchors] for mask in masks)
-            guides[f"{parent_name} -> {child_name}"] = guide.between(seen.graph, parent, child), parent | child
+    def cluster_of(self, cells: Array) -> Array:
+        """Numbers of clusters, and -1 for a cell in none."""
+        return np.full(len(cells), -1) if self.clusters is None else self.clusters.codes[cells].astype(np.intp)
+
+    def guides(self, graph: Graph, anchors: Anchors) -> dict[str, Guide]:
+        guides = {
+            f"{parent} -> {child}": Guide.between(graph, *(mask[anchors.anchors] for mask in masks))
+            for (parent, child), masks in self.pairs.items()
+        }
         if self.root is not None and self.root[anchors.cells].any():
-            roots = np.zeros(len(anchors.anchors), bool)
-            roots[anchors.nearby.index[self.root[anchors.cells], 0]] = True
-            guides["root"] = seen.graph.away_from(roots), np.ones(len(roots), bool)
+            roots = self.root[anchors.anchors]
+            # A few root cells may all have missed the sample.
+            roots[anchors.nearby.index[self.root[anchors.cells], 0]] |= not roots.any()
+            guides["root"] = Guide.from_root(graph, roots)
         return guides
 
 
 @dataclass(frozen=True)
 class Finding:
-    """For one batch's anchors. The verdict and `agreement` rest on the counts alone."""
+    """For one batch's anchors. The verdict and each guide's `agreement` rest on the counts alone."""
 
-    direction: Array
+    flow: Flow
     verdict: Verdict
     agreement: dict[str, float]
 
+    def vouching_for(self, field: Array) -> Verdict:
+        """The counts vouch for other velocities as far as those follow this flow."""
+        cosine = np.maximum(dots(unit(field), unit(self.flow.field)), 0)
+        return replace(self.verdict, local=self.verdict.local * cosine)
 
-def _find_direction(seen: Witnesses, guides: dict[str, tuple[Array, Array]]) -> Finding:
-    first, second = evidence_by_half(seen)
-    *by_half, direction = in_threads(lambda evidence: orient(seen.graph, evidence), [first, second, first + second])
-    verdict = judge(seen, by_half)
+
+def _find_flow(seen: Witnesses, guides: dict[str, Guide], clusters: Array) -> Finding:
+    orientation = orient(seen)
+    flow = fit_speeds(seen, orientation.ways)
+    agreement = {name: guide.agreement(seen.graph, flow.field) for name, guide in guides.items()}
+    finding = Finding(flow, judge(seen, orientation, measured_speed(seen, flow), clusters), agreement)
     if not guides:
-        return Finding(direction, verdict, {})
-    agreement = {name: guide.agreement(seen.graph, values, direction) for name, (values, _) in guides.items()}
-    guided = orient(
-        seen.graph, first + second + guide.guide_evidence(seen.graph, list(guides.values()), first + second)
-    )
-    # The counts vouch for a guided arrow only as far as it follows theirs.
-    confidence = verdict.confidence * np.maximum((guided * direction).sum(axis=1), 0)
-    return Finding(guided, Verdict(verdict.statistic, confidence), agreement)
+        return finding
+    flow = fit_speeds(seen, guided(seen.graph, orientation.ways, list(guides.values()), list(agreement.values())))
+    return Finding(flow, finding.vouching_for(flow.field), agreement)
 
 
 def oriented_batches(cells: Cells, knowledge: Knowledge) -> Iterator[tuple[Anchors, Witnesses, Finding]]:
@@ -85,51 +94,5 @@ def oriented_batches(cells: Cells, knowledge: Knowledge) -> Iterator[tuple[Ancho
             noise = float(scale[anchors.anchors].mean()) / anchors.neighbors.index.shape[1]
             seen = gather_witnesses(ms, mu, anchors.neighbors, noise)
             del ms, mu
-            finding = _find_direction(seen, knowledge.on_edges(seen, anchors))
+            finding = _find_flow(seen, knowledge.guides(seen.graph, anchors), knowledge.cluster_of(anchors.anchors))
         yield anchors, seen, finding
-
-
-def write_direction(cells: Cells, findings: list[Finding]) -> None:
-    confidence = np.zeros(cells.adata.n_obs, np.float32)
-    for anchors, finding in zip(cells.anchors, findings, strict=True):
-        confidence[anchors.cells] = anchors.spread(finding.verdict.confidence)
-    cells.adata.obs[slots.CONFIDENCE] = confidence * cells.has_arrow
-    # Batches share their genes, so their statistics are averaged, not added.
-    sizes = [len(anchors.cells) for anchors in cells.anchors]
-    statistic = float(np.average([finding.verdict.statistic for finding in findings], weights=sizes))
-    direction: dict[str, Any] = {"supported": statistic > THRESHOLD, "statistic": statistic, "threshold": THRESHOLD}
-    if not direction["supported"]:
-        log.warning(
-            "%s (Held-out genes give z = %.1f; a direction needs over %g.)", slots.NO_DIRECTION, statistic, THRESHOLD
-        )
-    agreement = pd.DataFrame([finding.agreement for finding in findings]).mean()
-    if len(agreement):
-        direction["guides"] = pd.DataFrame({"agreement": agreement, "contradicted": agreement < 0})
-        if (agreement < 0).any():
-            log.warning("The counts contradict what was given for %s.", slots.listing(agreement.index[agreement < 0]))
-        if agreement.isna().any():
-            log.warning(
-                "No neighbours join the clusters of %s, so that guided nothing.",
-                slots.listing(agreement.index[agreement.isna()]),
-            )
-    slots.record(cells.adata)["direction"] = direction
-
-
-def judge_velocities(cells: Cells, batches: Iterable[tuple[Anchors, Witnesses, Finding]]) -> None:
-    """The verdict for velocities that another method made: the counts vouch for them as far as they follow the flow."""
-    findings, velocity = [], state_and_velocity(cells.adata)[1]
-    for anchors, seen, finding in batches:
-        theirs = take_cells(velocity, anchors.anchors, finite) @ (seen.projection * reciprocal(seen.s.spread)[:, None])
-        confidence = finding.verdict.confidence * np.maximum((unit(theirs) * finding.direction).sum(axis=1), 0)
-        findings.append(Finding(finding.direction, Verdict(finding.verdict.statistic, confidence), finding.agreement))
-    write_direction(cells, findings)
-
-
-def direction(adata: AnnData, *, n_threads: int | None = None) -> None:
-    """Judge whether the counts show a direction, and how far each cell's velocity follows it.
-
-    Writes `uns["kappavelo"]["direction"]` and `obs["velocity_confidence"]`.
-    """
-    with working("Verdict", n_threads):
-        cells = Cells(adata)
-        judge_velocities(cells, oriented_batches(cells, Knowledge()))

@@ -11,12 +11,14 @@ from .. import checks, slots
 from ..blocks import dense, new_layer, per_cell, take_cells, working
 from ..cells import Anchors, Cells, smoothed_layers
 from ..core import eco
+from ..core.hodge import unit
 from ..core.neighbors import Neighbors
 from ..core.types import Array
 from ..core.witnesses import Witnesses
 from ..presets import settings
 from ..progress import step
-from ._direction import Finding, Knowledge, judge_velocities, oriented_batches
+from ._direction import Finding, Knowledge, oriented_batches
+from ._verdict import judge_velocities
 
 # The published search compares all pairs of cells in all genes, so large data take it in random groups.
 _PUBLISHED_GROUP = 10_000
@@ -34,19 +36,19 @@ def _states(
     placed = per_cell(
         lambda some, way: space.place(dense(ms[some]), dense(mu[some]), way),
         anchors.cells,
-        anchors.spread(finding.direction),
+        anchors.spread(unit(finding.flow.field)),
     )
     yield anchors.cells, placed[:, 0], placed[:, 1]
 
 
 def write_displacement(
-    cells: Cells, preset: str, n_candidates: int | None, n_partners: int, smooth: bool | None
+    cells: Cells, knowledge: Knowledge, preset: str, n_candidates: int | None, n_partners: int, smooth: bool | None
 ) -> None:
     checks.check_number("n_candidates", n_candidates, 2, 500, whole=True)
     checks.check_number("n_partners", n_partners, 1, whole=True)
     adata, published = cells.adata, preset == "paper"
     smooth = not published if smooth is None else smooth
-    links, batches = [], list(oriented_batches(cells, Knowledge()))
+    links, batches = [], list(oriented_batches(cells, knowledge))
     with step("Mutual neighbours"):
         for batch in batches:
             for members, current, future in _states(adata, preset, *batch):
@@ -67,7 +69,7 @@ def write_displacement(
         has_arrow,
     )
     slots.note_parameters(adata, n_candidates=n_candidates, n_partners=n_partners, smooth_arrows=smooth)
-    judge_velocities(cells, batches)
+    judge_velocities(cells, batches, knowledge)
 
 
 def _mean_where_defined(members: Array, *, values: Array, defined: Array) -> Array:
@@ -78,6 +80,7 @@ def mutual_neighbors(
     adata: AnnData,
     *,
     preset: str = "default",
+    cluster_key: str | None = None,
     n_candidates: int | None = None,
     n_partners: int = 5,
     smooth: bool | None = None,
@@ -89,4 +92,4 @@ def mutual_neighbors(
     """
     settings(preset)
     with working("eco-velo", n_threads):
-        write_displacement(Cells(adata), preset, n_candidates, n_partners, smooth)
+        write_displacement(Cells(adata), Knowledge.of(adata, cluster_key), preset, n_candidates, n_partners, smooth)

@@ -9,13 +9,14 @@ from anndata import AnnData
 from .. import checks, slots
 from ..blocks import dense, new_layer, per_cell, take_cells, working
 from ..cells import Cells, count_scale, smoothed_layers
-from ..core.flow import CURVE_CELLS, VelocityModel, fit_rates, fit_speeds
+from ..core.flow import CURVE_CELLS, VelocityModel, fit_rates
 from ..core.pace import PaceModel, shrunken_pace
 from ..core.types import Array
 from ..core.witnesses import N_COMPONENTS
 from ..progress import step
-from ._direction import Finding, Knowledge, oriented_batches, write_direction
+from ._direction import Finding, Knowledge, oriented_batches
 from ._kinetics import write_rates
+from ._verdict import write_verdict
 
 
 def _by_batch(batch: Array, *blocks: Any, methods: list[Any]) -> Array:
@@ -37,9 +38,9 @@ def write_flow(cells: Cells, knowledge: Knowledge) -> None:
     findings: list[Finding] = []
     pace_readers, velocity_makers = [], []
     for anchors, seen, finding in oriented_batches(cells, knowledge):
-        with step("Fitting rates"):
-            flow = fit_speeds(seen, finding.direction)
-            if not findings:
+        flow = finding.flow
+        if not findings:
+            with step("Fitting rates"):
                 adata.var[slots.FLOW_SUPPORT] = flow.support
                 sample = anchors.anchors[:CURVE_CELLS]
                 rates = fit_rates(seen, flow, *(take_cells(layer, sample) for layer in smoothed_layers(adata)))
@@ -67,7 +68,7 @@ def write_flow(cells: Cells, knowledge: Knowledge) -> None:
         rates.likelihood,
     )
     adata.var[slots.VELOCITY_GENES] = True
-    write_direction(cells, findings)
+    write_verdict(cells, findings, knowledge)
 
 
 def fit_flow(
@@ -84,4 +85,4 @@ def fit_flow(
     `uns["kappavelo"]["direction"]`.
     """
     with working("Shared flow", n_threads):
-        write_flow(Cells(adata), Knowledge.of(adata, lineage, root, cluster_key))
+        write_flow(Cells(adata), Knowledge.of(adata, cluster_key, lineage, root))

@@ -58,7 +58,7 @@ def rank_genes(adata: AnnData, groupby: str, *, n_genes: int = 50, n_threads: in
     (`cluster`, `gene`, `score`, `mean_velocity`) is also kept in `uns["kappavelo"]["ranked_genes"]`.
     """
     checks.check_number("n_genes", n_genes, 1, whole=True)
-    clusters = pd.Categorical(checks.cell_column(adata, groupby)).remove_unused_categories()
+    clusters = checks.cell_groups(adata, groupby)
     cells = np.flatnonzero((clusters.codes >= 0) & Cells(adata).has_arrow)
     shape = adata.n_obs, len(clusters.categories)
     membership = sparse.csr_matrix((np.ones(len(cells), np.float32), (cells, clusters.codes[cells])), shape)

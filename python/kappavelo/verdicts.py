@@ -1,0 +1,61 @@
+"""The verdict in words, the same in the log, the plots, the report and the command line."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from . import slots
+from .core.types import Array
+from .core.verdict import BELIEVED
+
+# Below these, the benchmarks' real lineages begin to go unsupported.
+_AMPLE_CELLS, _AMPLE_UNSPLICED, _AMPLE_GENES = 1000, 400, 1000
+
+
+def verdict(adata: AnnData) -> Mapping[str, Any] | None:
+    """`None` for velocities that were never judged, such as another tool's."""
+    found: Mapping[str, Any] | None = adata.uns.get(slots.RECORD, {}).get("direction")
+    return found
+
+
+def caution(adata: AnnData) -> str | None:
+    """`None` unless a verdict is against."""
+    found = verdict(adata)
+    return None if found is None or found["supported"] else "The evidence for a direction is too weak."
+
+
+def cell_confidence(adata: AnnData) -> Array | None:
+    """Zero throughout if the verdict is against, and `None` if there is no verdict."""
+    if verdict(adata) is None or slots.CONFIDENCE not in adata.obs:
+        return None
+    values = np.nan_to_num(adata.obs[slots.CONFIDENCE].to_numpy(float))
+    return np.zeros(adata.n_obs) if caution(adata) else np.asarray(values)
+
+
+def _what_would_help(adata: AnnData) -> str:
+    depth = adata.uns[slots.RECORD].get("input", {}).get("median_unspliced", np.inf)
+    wants = {
+        f"more cells (there are {adata.n_obs:,})": adata.n_obs < _AMPLE_CELLS,
+        f"more depth (the median cell has {depth:,.0f} unspliced counts)": depth < _AMPLE_UNSPLICED,
+        f"more genes ({adata.n_vars:,} could be used)": adata.n_vars < _AMPLE_GENES,
+    }
+    scarce = [want for want, lacking in wants.items() if lacking] or ["more cells in transit, more depth or more genes"]
+    return f"The cells may be at rest. If they do move, it would help to have {', or '.join(scarce)}."
+
+
+def headline(adata: AnnData) -> str:
+    return caution(adata) or "The counts show a direction."
+
+
+def details(adata: AnnData) -> str:
+    """Where the direction is, or what would help to find one."""
+    found, confidence = verdict(adata), cell_confidence(adata)
+    if found is None or confidence is None or not found["supported"]:
+        return _what_would_help(adata)
+    sentences = [f"The arrows of {np.mean(confidence >= BELIEVED):.0%} of the cells can be believed."]
+    for kind, table in (("Clusters", found.get("by_cluster")), ("Batches", found.get("by_batch"))):
+        if table is not None:
+            sentences.append(f"{kind} that show it on their own: {slots.listing(table.index[table['supported']])}.")
+    return " ".join(sentences)
