@@ -14,6 +14,7 @@ for redraw in (
     kappa_velo.projection,
     kappa_velo.time_scales,
     kappa_velo.pancreas,
+    kappa_velo.authors_arrows,
     kappa_velo.eco_velo,
     kappa_velo.normalisation,
 ):

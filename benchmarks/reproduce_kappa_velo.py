@@ -4,10 +4,12 @@ from typing import Any
 
 import kappavelo as kv
 import numpy as np
+import pandas as pd
 import scanpy as sc
 import scvelo as scv
 from anndata import AnnData
-from common import FATES, PROGENITORS, TRANSITIONS, figure, real, row
+from common import FATES, PROGENITORS, TRANSITIONS, data_folder, figure, real, row
+from direction_cases import fixed_frame, score_direction
 from scipy.stats import pearsonr
 from workflows import workflow
 
@@ -20,7 +22,7 @@ def length(arrows: np.ndarray) -> np.ndarray:
 
 
 def draw(cells: AnnData, basis: str, title: str, ax: Any, color: str = "true_time") -> None:
-    kv.pl.arrows(cells, basis, color=color, n_arrows=700, ax=ax).set_title(title)
+    kv.pl.arrows(cells, basis, color=color, n_arrows=700, show_all=True, ax=ax).set_title(title)
 
 
 def as_scvelo_input(simulation: AnnData) -> AnnData:
@@ -142,6 +144,29 @@ def pancreas() -> None:
                 f"{name}: CBDir; transitions that are positive",
                 f"{scores.mean():.2f}; {(scores > 0).sum()} of {len(scores)}",
             )
+
+
+def authors_arrows() -> None:
+    """Their published arrows beside ours, on their UMAP and one fixed set of neighbours."""
+    counts, frame = real("pancreas"), fixed_frame("pancreas")
+    theirs = pd.read_csv(data_folder() / "reference/paper_arrows.csv", index_col="cell").loc[counts.obs_names]
+    counts.obsm["X_umap"] = frame.obsm["X_umap"] = theirs[["x", "y"]].to_numpy()
+    runs = {
+        "paper, with the hierarchy": {"preset": "paper", "lineage": LINEAGE},
+        "paper, without": {"preset": "paper"},
+        "default, without": {},
+    }
+    arrows = {"the authors' own, with the hierarchy": theirs[["dx", "dy"]].to_numpy()} | {
+        name: kv.kappa_velo(counts, cluster_key="clusters", **options).obsm["velocity_umap"]
+        for name, options in runs.items()
+    }
+    for name, drawn in arrows.items():
+        scores = np.array(list(score_direction.edge_scores(frame, drawn).values()))
+        row(
+            "Fig 4C",
+            f"their UMAP, {name}: CBDir; positive",
+            f"{scores.mean():.2f}; {np.sum(scores > 0)} of {len(scores)}",
+        )
 
 
 def cycle_genes(counts: AnnData) -> np.ndarray:

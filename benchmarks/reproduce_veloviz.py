@@ -18,7 +18,7 @@ def embed_and_draw(cells: AnnData, axes: Any, color: str, title: str, **veloviz:
     for method in EMBEDDINGS[1:]:
         kv.tl.embed(cells, method)
     for basis, ax in zip(EMBEDDINGS, axes, strict=True):
-        kv.pl.stream(cells, basis, color=color, density=0.7, ax=ax)
+        kv.pl.stream(cells, basis, color=color, density=0.7, show_all=True, ax=ax)
     axes[0].set_title(title)
     return [cells.obsm[f"X_{basis}"] for basis in EMBEDDINGS]
 

@@ -69,7 +69,8 @@ sparse or delayed.}
 
 \item{preset}{\code{"default"}, or \code{"paper"} for the method as published.}
 
-\item{clusters}{The \code{colData} column that holds the clusters.}
+\item{clusters}{The \code{colData} column that holds the clusters. Each gets a
+verdict of its own.}
 
 \item{lineage}{Known pairs of parent and child clusters: a list of pairs, or
 a table of two columns. They guide the fit, and a message says where the
@@ -120,8 +121,8 @@ A Seurat object gains the columns and reductions, and keeps the rest in
 \description{
 \code{kappaVelo()} fits one flow that all genes share, and gives each gene its
 rates. \code{ecoVelo()} points each cell at the cells whose spliced counts look
-like its unspliced ones. Both judge whether the counts show a direction at
-all, and say so in a message if they do not.
+like its unspliced ones. Both judge whether the counts show a direction, and
+where; a message says if the evidence is too weak.
 }
 \details{
 An argument left at \code{NULL} takes a default that suits the size of the data.

@@ -13,7 +13,8 @@ plotVelocityStream(
   dimred = NULL,
   colour_by = NULL,
   density = NULL,
-  point_size = NULL
+  point_size = NULL,
+  show_all = FALSE
 )
 
 plotVelocityGrid(
@@ -21,7 +22,8 @@ plotVelocityGrid(
   dimred = NULL,
   colour_by = NULL,
   density = NULL,
-  point_size = NULL
+  point_size = NULL,
+  show_all = FALSE
 )
 
 plotVelocity(
@@ -29,7 +31,8 @@ plotVelocity(
   dimred = NULL,
   colour_by = NULL,
   n_arrows = NULL,
-  point_size = NULL
+  point_size = NULL,
+  show_all = FALSE
 )
 
 plotVeloViz(x, colour_by = NULL, point_size = NULL)
@@ -48,6 +51,8 @@ plotPhasePortrait(x, gene, colour_by = NULL, point_size = NULL)
 
 \item{point_size}{By default it suits the number of cells.}
 
+\item{show_all}{Also draw, faintly, the arrows that cannot be believed.}
+
 \item{n_arrows}{How many cells get an arrow at most.}
 
 \item{gene}{A velocity gene.}
@@ -57,8 +62,9 @@ A ggplot.
 }
 \description{
 Streamlines, arrows on a grid, one arrow a cell at its true relative length,
-the VeloViz graph, and a gene's phase portrait with its fitted curve. Where
-the counts show no direction, the plots on an embedding say so.
+the VeloViz graph, and a gene's phase portrait with its fitted curve. Lines
+and arrows are darker where \code{velocity_confidence} is higher, and are left out
+where it is under 0.5.
 }
 \examples{
 sce <- kappaVelo(simulateVelocity("tree", n.cells = 400, n.genes = 150))

@@ -26,10 +26,12 @@ velocityReport(x, file, colour_by = NULL, dimred = NULL, title = NULL)
 \item{title}{The page's title.}
 }
 \value{
-\code{velocityDirection()}: a list with \code{supported}, the z-score
-\code{statistic} and its \code{threshold}, and with a lineage or a root the table
-\code{guides}. \code{rankVelocityGenes()}: a data frame. \code{velocityReport()}: \code{file},
-invisibly.
+\code{velocityDirection()}: a list with \code{supported} (whether any
+population has a direction), its \code{p_value}, the same as a z-score
+(\code{statistic}), and the \code{threshold} for that. If the fit was given clusters
+or batches, the tables \code{by_cluster} and \code{by_batch} judge each on its own
+cells; with a lineage or a root, there is the table \code{guides}.
+\code{rankVelocityGenes()}: a data frame. \code{velocityReport()}: \code{file}, invisibly.
 }
 \description{
 \code{velocityDirection()} says whether the counts show a direction, judged on

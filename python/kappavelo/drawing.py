@@ -55,9 +55,8 @@ class Picture:
     def note(self, n_drawn: int) -> str | None:
         if n_drawn or not self.least:
             return self.caution
-        return (
-            f"{self.caution or 'Too few of these arrows can be believed.'}\nNone is drawn; show_all draws them anyway."
-        )
+        cause = self.caution or "Too few of these velocities can be believed."
+        return f"{cause}\nNo arrows are drawn; show_all draws them anyway."
 
     def cell_arrows(self, n_arrows: int = MOST_ARROWS) -> tuple[Array, Array, Array]:
         checks.check_number("n_arrows", n_arrows, 1, whole=True)

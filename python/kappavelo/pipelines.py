@@ -16,7 +16,7 @@ from .errors import InputError
 from .io._files import SOURCES
 from .io._layers import as_anndata, named_counts
 from .io._parts import DIMRED_NAMES
-from .pp._genes import kept_genes
+from .pp._genes import check_genes_remain, kept_genes
 from .presets import settings
 from .progress import log
 from .tl._direction import Knowledge, oriented_batches
@@ -123,9 +123,8 @@ def _fit_as_published(
     source = np.argmax([table[slots.VELOCITY_GENES] for table in fitted], axis=0)
     chosen = pd.concat(fitted).iloc[source * vel.n_vars + np.arange(vel.n_vars)]
     vel.var[chosen.columns] = chosen
-    genes = kept_genes(vel)
-    pp.filter_genes(vel)
-    write_velocity(vel, np.stack(rates)[..., genes], cells.batch)
+    check_genes_remain(vel)
+    write_velocity(vel, np.stack(rates), cells.batch)
 
 
 def kappa_velo(
@@ -207,7 +206,9 @@ def kappa_velo(
         cells = Cells(vel)
         if preset == "paper":
             _fit_as_published(cells, knowledge, cluster_key, min_likelihood)
+            # On all genes: those that were kept for matching a lineage would seem to confirm it.
             judge_velocities(cells, oriented_batches(cells, knowledge), knowledge)
+            pp.filter_genes(vel)
         else:
             write_flow(cells, knowledge)
         _finish(cells, cluster_key)

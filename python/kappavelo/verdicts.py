@@ -45,17 +45,21 @@ def _what_would_help(adata: AnnData) -> str:
     return f"The cells may be at rest. If they do move, it would help to have {', or '.join(scarce)}."
 
 
+def _n_believed(adata: AnnData) -> int:
+    return int(np.sum(adata.obs[slots.CONFIDENCE] >= BELIEVED))
+
+
 def headline(adata: AnnData) -> str:
-    return caution(adata) or "The counts show a direction."
+    most = 2 * _n_believed(adata) > adata.n_obs
+    return caution(adata) or f"The counts show a direction{'' if most else ', but most arrows cannot be believed'}."
 
 
 def details(adata: AnnData) -> str:
     """Where the direction is, or what would help to find one."""
-    found, confidence = verdict(adata), cell_confidence(adata)
-    if found is None or confidence is None or not found["supported"]:
+    if caution(adata):
         return _what_would_help(adata)
-    sentences = [f"The arrows of {np.mean(confidence >= BELIEVED):.0%} of the cells can be believed."]
-    for kind, table in (("Clusters", found.get("by_cluster")), ("Batches", found.get("by_batch"))):
-        if table is not None:
+    sentences = [f"The arrows of {_n_believed(adata):,} of the {adata.n_obs:,} cells can be believed."]
+    for kind, key in (("Clusters", "by_cluster"), ("Batches", "by_batch")):
+        if (table := adata.uns[slots.RECORD]["direction"].get(key)) is not None:
             sentences.append(f"{kind} that show it on their own: {slots.listing(table.index[table['supported']])}.")
     return " ".join(sentences)

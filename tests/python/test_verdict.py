@@ -144,3 +144,12 @@ def test_the_endocrine_end_of_the_pancreas_is_believed_and_found_alone(pancreas,
 
 def test_adult_neurons_are_not_supported(real_data):
     assert not verdict(kv.kappa_velo(kv.read(real_data / "data/cortex_adult.h5ad")))["supported"]
+
+
+def test_genes_kept_for_matching_a_lineage_do_not_confirm_it():
+    gradient, lineage = static_gradient(0, n_cells=600), [("stage 1", "stage 2"), ("stage 2", "stage 3")]
+    free, guided = (
+        kv.kappa_velo(gradient, preset="paper", cluster_key="clusters", lineage=given) for given in (None, lineage)
+    )
+    assert guided.n_vars < free.n_vars
+    assert verdict(guided)["p_value"] == verdict(free)["p_value"]

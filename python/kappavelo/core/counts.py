@@ -157,5 +157,6 @@ def scaled_rows(block: Any, scale: Array, genes: Array | None = None) -> Sparse:
 
 
 def reciprocal(values: Array) -> Array:
-    """1 / values, and zero where they are zero."""
-    return np.divide(1, values, out=np.zeros(np.shape(values), np.result_type(values, np.float32)), where=values != 0)
+    """1 / values, and zero where they are zero or so near it that this would overflow."""
+    result = np.zeros(np.shape(values), np.result_type(values, np.float32))
+    return np.divide(1, values, out=result, where=~(np.abs(values) < np.finfo(result.dtype).tiny))

@@ -20,10 +20,10 @@ from .witnesses import Witnesses
 THROUGH_ORIGIN = 0.07  # from 0 (a free intercept) to 1 (none, as in the splicing equation)
 # Means over neighbours: for a cell's surroundings, and for the region that a cycle fills.
 _LOCAL_STEPS, _NEARBY_STEPS, _REGION_STEPS = 2, 6, 20
-_CUT_OFF = 50  # of the potential's low pass, in units of its own frequency
+_CUT_OFF = 25  # of the potential's low pass, in units of its own frequency
 _EARLIEST_SHARE = 0.2  # of the potential's range
 _PATH_WEIGHT = 4.0
-_FAINTEST_CYCLE = 0.1  # rotation over gradient
+_FAINTEST_CYCLE = 0.125  # rotation over gradient
 _SMALLEST_AXIS = 0.15  # of a cycle's variance
 
 

@@ -46,19 +46,32 @@ class CommonSpace:
         return np.stack([current, current + step + lengths(step)[:, None] * direction], axis=1)
 
 
-def partners(current: Array, future: Array, k: int, n_partners: int, *, fill: bool) -> Sparse:
+def _rank_exactly(found: Neighbors, queries: Array, reference: Array) -> None:
+    """Smoothed cells lie so close that the search's rounding errors, which vary with the genes' order, decide ties."""
+
+    def rank(rows: slice) -> None:
+        distance = np.linalg.norm(reference[found.index[rows]] - queries[rows, None], axis=2)
+        found.index[rows] = np.take_along_axis(found.index[rows], np.argsort(distance, axis=1, kind="stable"), 1)
+        found.distance[rows] = np.sort(distance, axis=1)
+
+    in_threads(rank, spans(len(queries), 1024))
+
+
+def partners(current: Array, future: Array, k: int, n_partners: int, *, published: bool) -> Sparse:
     """Equal weights on the first mutual neighbours of each cell's future among other cells' present.
 
-    With `fill`, a cell that has none takes the nearest cells instead; without, its row is empty.
+    A cell that has none takes the nearest cells instead; as `published`, its row is empty.
     """
     ahead, behind = nearest(future, current, k), nearest(current, future, k)
+    if not published:
+        _rank_exactly(ahead, future, current)
     cell = np.arange(len(current))[:, None]
 
     def is_mutual(rows: slice) -> Array:
         return np.asarray((behind.index[ahead.index[rows]] == cell[rows, None]).any(axis=2))
 
     chosen = np.concatenate(in_threads(is_mutual, spans(len(current), 1024))) & (ahead.index != cell)
-    if fill:
+    if not published:
         chosen |= ~chosen.any(axis=1, keepdims=True) & (ahead.index != cell)
     chosen &= np.cumsum(chosen, axis=1) <= n_partners
     graph = Neighbors(ahead.index, ahead.distance).graph(

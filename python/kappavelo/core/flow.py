@@ -18,7 +18,7 @@ from .witnesses import Witnesses
 
 _ROUNDS = 4
 # Of the mean speed. A slope that is off would otherwise stall the ends of a lineage, or one side of a cycle.
-_SLOWEST_DESCENT, _SLOWEST_TURN = 0.15, 0.5
+_SLOWEST = 0.15
 _POOLED = 0.5  # how far a cell's velocity moves to the one that its state predicts, over all cells
 _RIPPLE_SHARE = 0.3  # of the mean squared derivative of a cell's genes
 _OWN_SIGNAL = 0.1  # how much of a gene's velocity the flow is expected to miss
@@ -91,10 +91,10 @@ def fit_speeds(seen: Witnesses, ways: Directions) -> Flow:
     down, around = unit(ways.descent), unit(ways.rotation)
     for _ in range(_ROUNDS):
         flow = _fit_genes(seen, field)
-        (excess, gram), mean = _splicing_votes(seen, flow), lengths(flow.field).mean()
-        speed = np.maximum(_speed_along(seen.graph, around, excess, gram), _SLOWEST_TURN * mean)
+        (excess, gram), slowest = _splicing_votes(seen, flow), _SLOWEST * lengths(flow.field).mean()
+        speed = np.maximum(_speed_along(seen.graph, around, excess, gram), slowest)
         turning = ways.rotation * speed[:, None]
-        speed = np.maximum(_speed_along(seen.graph, down, excess - turning @ gram, gram), _SLOWEST_DESCENT * mean)
+        speed = np.maximum(_speed_along(seen.graph, down, excess - turning @ gram, gram), slowest)
         field = (ways.descent * speed[:, None] + turning).astype(np.float32)
     # Neighbours lie unevenly, and so pull a direction aside. Cells that differ in another process even that out.
     states = orth(np.column_stack([np.ones(len(field), np.float32), seen.coordinates]), 1e-3)

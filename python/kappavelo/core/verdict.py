@@ -3,7 +3,7 @@
 Tests are combined as Cauchy scores, cot(π·p): their weighted mean is again such a score, however they overlap.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from .counts import reciprocal
 from .direction import Orientation
-from .hodge import lengths, unit
+from .hodge import dots, lengths, unit
 from .regions import Regions
 from .threads import in_threads, spans
 from .types import Array
@@ -45,6 +45,10 @@ class Verdict:
     by_cluster: Array
     by_cell: Array
     local: Array
+
+    def vouching(self, judged: Array, other: Array) -> "Verdict":
+        """The counts vouch for `other` velocities as far as those follow the ones that were `judged`."""
+        return replace(self, local=self.local * np.maximum(dots(unit(judged), unit(other)), 0))
 
 
 def confidence(score: Array, local: Array) -> Array:

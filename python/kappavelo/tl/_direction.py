@@ -1,7 +1,7 @@
 """The flow that the counts show in each batch, and what the user knows of it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..cells import Anchors, Cells, count_scale, smoothed_layers
 from ..core.direction import orient
 from ..core.flow import Flow, fit_speeds, measured_speed
 from ..core.guide import Guide, guided
-from ..core.hodge import Graph, dots, unit
+from ..core.hodge import Graph
 from ..core.types import Array
 from ..core.verdict import Verdict, judge
 from ..core.witnesses import Witnesses, gather_witnesses
@@ -62,11 +62,6 @@ class Finding:
     verdict: Verdict
     agreement: dict[str, float]
 
-    def vouching_for(self, field: Array) -> Verdict:
-        """The counts vouch for other velocities as far as those follow this flow."""
-        cosine = np.maximum(dots(unit(field), unit(self.flow.field)), 0)
-        return replace(self.verdict, local=self.verdict.local * cosine)
-
 
 def _find_flow(seen: Witnesses, guides: dict[str, Guide], clusters: Array) -> Finding:
     orientation = orient(seen)
@@ -76,7 +71,7 @@ def _find_flow(seen: Witnesses, guides: dict[str, Guide], clusters: Array) -> Fi
     if not guides:
         return finding
     flow = fit_speeds(seen, guided(seen.graph, orientation.ways, list(guides.values()), list(agreement.values())))
-    return Finding(flow, finding.vouching_for(flow.field), agreement)
+    return Finding(flow, finding.verdict.vouching(finding.flow.field, flow.field), agreement)
 
 
 def oriented_batches(cells: Cells, knowledge: Knowledge) -> Iterator[tuple[Anchors, Witnesses, Finding]]:

@@ -53,7 +53,7 @@ def write_displacement(
         for batch in batches:
             for members, current, future in _states(adata, preset, *batch):
                 k = n_candidates or min(50, max(len(members) // 10, n_partners + 1))
-                found = eco.partners(current, future, k, n_partners, fill=not published).tocoo()
+                found = eco.partners(current, future, k, n_partners, published=published).tocoo()
                 links.append((found.data, members[found.row], members[found.col]))
     weights, sources, targets = map(np.concatenate, zip(*links, strict=True))
     transitions = sparse.csr_matrix((weights, (sources, targets)), (adata.n_obs, adata.n_obs))

@@ -16,6 +16,7 @@ from ..core.counts import reciprocal
 from ..core.types import Array
 from ..core.verdict import THRESHOLD, as_z, confidence
 from ..core.witnesses import Witnesses
+from ..pp._genes import kept_genes
 from ..progress import log
 from ._direction import Finding, Knowledge, oriented_batches
 
@@ -74,11 +75,13 @@ def write_verdict(cells: Cells, findings: list[Finding], knowledge: Knowledge) -
 
 
 def judge_velocities(cells: Cells, batches: Iterable[tuple[Anchors, Witnesses, Finding]], knowledge: Knowledge) -> None:
-    """The verdict for velocities that another method made."""
-    findings, velocity = [], state_and_velocity(cells.adata)[1]
+    """The verdict for velocities that another method made. They are compared with the flow in their own genes."""
+    findings, velocity, genes = [], state_and_velocity(cells.adata)[1], kept_genes(cells.adata)
     for anchors, seen, finding in batches:
-        theirs = take_cells(velocity, anchors.anchors, finite) @ (seen.projection * reciprocal(seen.s.spread)[:, None])
-        findings.append(replace(finding, verdict=finding.vouching_for(theirs)))
+        projection = seen.projection * genes[:, None]
+        theirs = take_cells(velocity, anchors.anchors, finite) @ (projection * reciprocal(seen.s.spread)[:, None])
+        ours = finding.flow.field @ (seen.s_loadings @ projection)
+        findings.append(replace(finding, verdict=finding.verdict.vouching(ours, theirs)))
     write_verdict(cells, findings, knowledge)
 
 
