@@ -170,10 +170,8 @@ class Cells:
         if len(thin := _thinly_sampled(found, self.neighbors.distance[cells], n_anchors)):
             order = np.concatenate([own[:n_anchors, 0], thin, np.setdiff1d(own[n_anchors:, 0], thin)])
             cells, n_anchors = cells[order], n_anchors + len(thin)
-            found, mended = (
-                Neighbors(found.index[order], found.distance[order]),
-                nearest_cells(points[order[:n_anchors]], k),
-            )
+            found = Neighbors(found.index[order], found.distance[order])
+            mended = nearest_cells(points[order[:n_anchors]], k)
             found.index[:n_anchors], found.distance[:n_anchors] = mended.index, mended.distance
         nearby = Neighbors(found.index[:, 1 : _INTERPOLATION + 1], found.distance[:, 1 : _INTERPOLATION + 1])
         return Anchors(cells, cells[:n_anchors], Neighbors(found.index[:n_anchors], found.distance[:n_anchors]), nearby)

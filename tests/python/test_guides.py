@@ -42,6 +42,12 @@ def test_one_root_cell_orders_a_gradient_that_the_counts_cannot(end):
     assert cells["velocity_confidence"].max() < 0.5
 
 
+@pytest.mark.parametrize("rank", [0, 10, 40])
+def test_an_early_cell_as_root_is_not_contradicted(tree, rank):
+    root = tree.obs["true_time"].sort_values().index[rank]
+    assert guides(kv.kappa_velo(tree, root=root))["agreement"].item() > 0.5
+
+
 def test_a_true_root_leaves_the_cycle_of_differentiating_cells():
     tissue = at_once(kv.simulate.counts("line"), kv.simulate.counts("cycle", n_genes=300, depth=3000, random_state=1))
     vel = kv.kappa_velo(tissue, cluster_key="clusters", root="stage 1")

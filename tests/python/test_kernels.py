@@ -119,8 +119,8 @@ def test_a_gradient_gives_back_its_potential(rng):
 @given(seeds)
 def test_partners_are_the_first_mutual_neighbours(rng):
     current, future = rng.normal(size=(2, 60, 3))
-    apart, graph = cdist(future, current), eco.partners(current, future, 8, 3, fill=False)
+    apart, graph = cdist(future, current), eco.partners(current, future, 8, 3, published=True)
     for cell in range(60):
         mutual = [other for other in np.argsort(apart[cell])[:8] if cell in np.argsort(apart[:, other])[:8]]
         assert set(graph[cell].indices) == set([other for other in mutual if other != cell][:3])
-    assert np.asarray(eco.partners(current, future, 8, 3, fill=True).sum(axis=1)) == pytest.approx(1)
+    assert np.asarray(eco.partners(current, future, 8, 3, published=False).sum(axis=1)) == pytest.approx(1)

@@ -36,7 +36,8 @@ class Evidence:
 
     @classmethod
     def of(cls, seen: Witnesses, genes: Array) -> "Evidence":
-        graph, s_votes, u_votes = seen.graph, *((x * genes * seen.weight).T for x in (seen.s_loadings, seen.u_loadings))
+        graph = seen.graph
+        s_votes, u_votes = ((loadings * genes * seen.weight).T for loadings in (seen.s_loadings, seen.u_loadings))
         # The area is swept about the population's mean, moved a little towards zero counts.
         places = seen.coordinates - (1 - THROUGH_ORIGIN) * graph.component_mean(seen.coordinates)
         field = places @ (seen.u_loadings @ s_votes - seen.s_loadings @ u_votes)
@@ -94,9 +95,8 @@ def _cycle_plane(rotation: Array) -> Array:
 
 def _round_the_loop(graph: Graph, rotation: Array, plane: Array, weight: Array) -> Array:
     """Unit directions of the one turn in the plane that best fits the rotation, which leaves out its eddies."""
-    places = (
-        graph.points - graph.component_mean(weight * graph.points) * reciprocal(graph.component_mean(weight))
-    ) @ plane
+    centre = graph.component_mean(weight * graph.points) * reciprocal(graph.component_mean(weight))
+    places = (graph.points - centre) @ plane
     gram = places.T @ (weight * places)
     ridge = (_SMALLEST_AXIS**2 * np.trace(gram) + 1e-30) * np.eye(len(gram))
     return unit(graph.diffuse(graph.tangent(places @ np.linalg.solve(gram + ridge, places.T @ (weight * rotation)))))

@@ -27,14 +27,13 @@ class Guide:
         """From `parent` cells to `child` cells (both masks), if neighbours join them."""
         edges = (parent[graph.tail] & child[graph.head]).astype(float) - (child[graph.tail] & parent[graph.head])
         joined = np.isin(graph.component, graph.component[graph.tail[edges != 0]])
-        return cls(_onward(graph, parent, child) * ((parent | child) & joined)[:, None], edges)
+        return cls(_heading(graph, _progress(graph, parent, child) * joined) * (parent | child)[:, None], edges)
 
     @classmethod
     def from_root(cls, graph: Graph, root: Array) -> "Guide":
         """Out of the `root` cells (a mask) and away from them, in the populations that hold both kinds."""
-        edges = root[graph.tail].astype(float) - root[graph.head]
-        joined = np.isin(graph.component, graph.component[graph.tail[edges != 0]])
-        return cls(_onward(graph, root, ~root) * joined[:, None], edges)
+        progress = _progress(graph, root, ~root)
+        return cls(_heading(graph, progress), graph.differences(progress))
 
     def agreement(self, graph: Graph, field: Array) -> float:
         """The mean cosine with a field, from -1 to 1. NaN if the guide has no edge."""
@@ -42,8 +41,13 @@ class Guide:
         return float(self.edges @ cosine / np.abs(self.edges).sum()) if self.edges.any() else np.nan
 
 
-def _onward(graph: Graph, before: Array, after: Array) -> Array:
-    return unit(graph.diffuse(graph.gradient(graph.distance_to(before) - graph.distance_to(after))))
+def _progress(graph: Graph, before: Array, after: Array) -> Array:
+    """Rises from the far side of the cells `before` to the far side of those `after`."""
+    return np.asarray(graph.distance_to(before) - graph.distance_to(after))
+
+
+def _heading(graph: Graph, progress: Array) -> Array:
+    return unit(graph.diffuse(graph.gradient(progress)))
 
 
 def guided(graph: Graph, ways: Directions, guides: list[Guide], agreement: list[float]) -> Directions:
