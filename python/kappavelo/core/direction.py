@@ -17,7 +17,7 @@ from .threads import in_threads
 from .types import Array
 from .witnesses import Witnesses
 
-THROUGH_ORIGIN = 0.07  # from 0 (a free intercept) to 1 (none, as in the splicing equation)
+THROUGH_ORIGIN = 0.3  # from 0 (a free intercept) to 1 (none, as in the splicing equation)
 # Means over neighbours: for a cell's surroundings, and for the region that a cycle fills.
 _LOCAL_STEPS, _NEARBY_STEPS, _REGION_STEPS = 2, 6, 20
 _CUT_OFF = 25  # of the potential's low pass, in units of its own frequency
@@ -38,7 +38,7 @@ class Evidence:
     def of(cls, seen: Witnesses, genes: Array) -> "Evidence":
         graph = seen.graph
         s_votes, u_votes = ((loadings * genes * seen.weight).T for loadings in (seen.s_loadings, seen.u_loadings))
-        # The area is swept about the population's mean, moved a little towards zero counts.
+        # The area is swept about the population's mean, moved part of the way to zero counts.
         places = seen.coordinates - (1 - THROUGH_ORIGIN) * graph.component_mean(seen.coordinates)
         field = places @ (seen.u_loadings @ s_votes - seen.s_loadings @ u_votes)
         area = graph.along_edges(field + THROUGH_ORIGIN * (seen.u.mean @ s_votes - seen.s.mean @ u_votes))

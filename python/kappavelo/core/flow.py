@@ -48,7 +48,7 @@ def _fit_genes(seen: Witnesses, field: Array) -> Flow:
     with_place = centred.T @ seen.coordinates / len(field)
     # A penalty on the intercept adds products of the means to the covariances.
     s_mean, u_mean, d_mean = (
-        np.sqrt(THROUGH_ORIGIN) * mean for mean in (seen.s.mean, seen.u.mean, field.mean(axis=0) @ loadings)
+        THROUGH_ORIGIN * mean for mean in (seen.s.mean, seen.u.mean, field.mean(axis=0) @ loadings)
     )
     ss, su = 1 + s_mean**2, seen.correlation + s_mean * u_mean
     ds = ((with_place @ loadings) * loadings).sum(axis=0) + d_mean * s_mean
@@ -61,7 +61,7 @@ def _fit_genes(seen: Witnesses, field: Array) -> Flow:
     own_lag = np.clip(covariance / d_left, 0, 10 * common_lag)
     lag = own_lag + (common_lag - own_lag) * np.maximum((1 - seen.weight) / 2, 0.05)
     slope = (su - lag * ds) / ss
-    intercept = (1 - THROUGH_ORIGIN) * (seen.u.mean - slope * seen.s.mean - lag * (field.mean(axis=0) @ loadings))
+    intercept = (1 - THROUGH_ORIGIN**2) * (seen.u.mean - slope * seen.s.mean - lag * (field.mean(axis=0) @ loadings))
     signal, unexplained = _OWN_SIGNAL * lag**2 * dd, np.maximum(u_left - 2 * lag * covariance + lag**2 * d_left, 1e-3)
     support = np.clip(covariance / np.sqrt(d_left * u_left), -1, 1)
     return Flow(field * common_lag, slope, intercept, lag / common_lag, signal / (signal + unexplained), support)

@@ -32,7 +32,8 @@ class Guide:
     @classmethod
     def from_root(cls, graph: Graph, root: Array) -> "Guide":
         """Out of the `root` cells (a mask) and away from them, in the populations that hold both kinds."""
-        progress = _progress(graph, root, ~root)
+        # Not shortest paths, which a few stray edges would lead backwards through a whole branch.
+        progress = graph.outflow(root)
         return cls(_heading(graph, progress), graph.differences(progress))
 
     def agreement(self, graph: Graph, field: Array) -> float:

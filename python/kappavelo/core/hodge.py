@@ -147,6 +147,13 @@ class Graph:
         )
         return np.asarray(values - self.component_mean(values))
 
+    def outflow(self, sources: Array) -> Array:
+        """The potential of a current from the `sources` (a mask) to all other cells of their component."""
+        sink = self.component_mean(sources.astype(float)) - sources
+        # Rounding must not start a current in a component that is all source.
+        sink[np.abs(sink) < 1e-9] = 0
+        return self._solve(self.weights, np.full(len(sink), 1e-7), self.degree * sink)
+
     def frequency(self, potential: Array) -> Array:
         """The Rayleigh quotient of a potential, for each cell's component."""
         roughness = np.bincount(self.tail, self.weights.data * self.differences(potential) ** 2) / (2 * self.degree)
