@@ -13,6 +13,9 @@ from .threads import in_threads, spans
 from .types import Array, Sparse
 from .witnesses import Share, Witnesses
 
+# A cell within this share of the last partner's distance counts in part, or rounding would choose between the two.
+_TIE = 1e-3
+
 
 def as_published(counts: Any) -> Array:
     """Log counts of length one. The paper's log of non-zero counts would turn a 1 into 0, so this is log1p."""
@@ -73,10 +76,11 @@ def partners(current: Array, future: Array, k: int, n_partners: int, *, publishe
     chosen = np.concatenate(in_threads(is_mutual, spans(len(current), 1024))) & (ahead.index != cell)
     if not published:
         chosen |= ~chosen.any(axis=1, keepdims=True) & (ahead.index != cell)
-    chosen &= np.cumsum(chosen, axis=1) <= n_partners
-    graph = Neighbors(ahead.index, ahead.distance).graph(
-        (chosen * reciprocal(chosen.sum(axis=1))[:, None]).astype(np.float32)
-    )
+    weight = (chosen & (np.cumsum(chosen, axis=1) <= n_partners)).astype(np.float32)
+    if not published:
+        last = (weight * ahead.distance).max(axis=1, keepdims=True)
+        weight = np.maximum(weight, chosen * np.clip((last - ahead.distance) * reciprocal(_TIE * last) + 1, 0, 1))
+    graph = ahead.graph(weight * reciprocal(weight.sum(axis=1, keepdims=True)))
     graph.eliminate_zeros()
     return graph
 
