@@ -21,7 +21,7 @@ THROUGH_ORIGIN = 0.3  # from 0 (a free intercept) to 1 (none, as in the splicing
 # Means over neighbours: for a cell's surroundings, and for the region that a cycle fills.
 _LOCAL_STEPS, _NEARBY_STEPS, _REGION_STEPS = 2, 6, 20
 _CUT_OFF = 25  # of the potential's low pass, in units of its own frequency
-_EARLIEST_SHARE = 0.2  # of the potential's range
+_END_SHARE = 0.2  # of the potential's range: the earliest cells, and the latest
 _PATH_WEIGHT = 4.0
 _FAINTEST_CYCLE = 0.125  # rotation over gradient
 _SMALLEST_AXIS = 0.15  # of a cycle's variance
@@ -72,8 +72,11 @@ def _along_potential(graph: Graph, potential: Array) -> Array:
     earliest cells, which favour none, those are followed.
     """
     gradient = unit(graph.gradient(potential))
-    outward = unit(graph.gradient(graph.distance_to(graph.lowest(potential, _EARLIEST_SHARE))))
+    outward = unit(graph.gradient(graph.distance_to(graph.lowest(potential, _END_SHARE))))
     agreement = np.maximum(graph.diffuse(dots(gradient, outward), _LOCAL_STEPS), 0)
+    # Paths know no end: they would lead on from one fate into a neighbouring one that lies further out.
+    ahead, behind = graph.above_lowest(-potential), graph.above_lowest(potential)
+    agreement *= np.minimum(ahead * reciprocal(_END_SHARE * (ahead + behind)), 1)
     return unit(graph.diffuse(unit(gradient + _PATH_WEIGHT * agreement[:, None] * outward)))
 
 
