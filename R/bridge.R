@@ -1,4 +1,4 @@
-# Calls into Python. python/kappavelo/r_entry.py is the other side, and says
+# Calls into Python. python/kappavelo.rbridge.jobs.py is the other side, and says
 # why vectors travel by address.
 
 .encode <- function(x) {

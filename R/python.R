@@ -75,7 +75,7 @@
             "NUMBA_CACHE_DIR", tools::R_user_dir("kappaVelo", "cache")
         )
         .state$core <- reticulate::import_from_path(
-            "kappavelo.r_entry", .corePath()
+            "kappavelo.rbridge.jobs", .corePath()
         )
     }
     .state$core

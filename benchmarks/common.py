@@ -15,7 +15,7 @@ from typing import Any
 import anndata
 import kappavelo as kv
 import numpy as np
-from kappavelo.core.count_simulation import FORK_TIME
+from kappavelo.core.simulation.count_simulation import FORK_TIME
 
 OUTPUT = Path(__file__).parent / "output"
 OUTPUT.mkdir(exist_ok=True)

@@ -13,8 +13,8 @@ import kappavelo as kv
 import numpy as np
 from anndata import AnnData
 from common import OUTPUT, SEED, header, in_new_process, peak_gb, row, simulated, timed
-from kappavelo.blocks import take_cells
-from kappavelo.core import count_simulation
+from kappavelo.core.simulation import count_simulation
+from kappavelo.data.blocks import take_cells
 from scipy.spatial.distance import cdist
 
 SHALLOW = 1100  # about 850 non-zero counts a cell, as in the pancreas

@@ -27,7 +27,7 @@ need_r() {
 need_venv() {
     local folder=$1 stamp
     shift
-    stamp=$folder/installed-$({ echo "$@"; cat pyproject.toml R/experiment.R benchmarks/peers.txt; } | cksum | cut -d' ' -f1)
+    stamp=$folder/installed-$({ echo "$@"; cat pyproject.toml R/convert-*.R benchmarks/peers.txt; } | cksum | cut -d' ' -f1)
     [ ! -e "$stamp" ] || return 0
     echo "Installing Python packages in $folder"
     [ -x "$folder/bin/pip" ] || python3 -m venv "$folder"

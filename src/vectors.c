@@ -1,4 +1,4 @@
-/* Lets Python read and fill R's vectors in place. python/kappavelo/r_entry.py is the other side. */
+/* Lets Python read and fill R's vectors in place. python/kappavelo/rbridge/ is the other side. */
 
 #include <R.h>
 #include <R_ext/Rdynload.h>

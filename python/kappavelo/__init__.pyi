@@ -10,10 +10,10 @@ from .io import from_sce as from_sce
 from .io import read as read
 from .io import to_sce as to_sce
 from .io import write as write
-from .page import report as report
 from .pipelines import eco_velo as eco_velo
 from .pipelines import kappa_velo as kappa_velo
-from .tl._veloviz import from_states as from_states
-from .tl._veloviz import veloviz_graph as veloviz_graph
+from .reporting.page import report as report
+from .tl import from_states as from_states
+from .tl import veloviz_graph as veloviz_graph
 
 __version__: str

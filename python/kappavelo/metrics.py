@@ -9,15 +9,15 @@ from anndata import AnnData
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
-from . import checks, slots
-from .blocks import finite, per_cell, working
-from .cells import state_and_velocity, stored_neighbors
-from .core.counts import reciprocal
-from .core.hodge import lengths, unit
-from .core.neighbors import nearest, nearest_cells
-from .core.types import Array
+from .core.base.neighbors import nearest, nearest_cells
+from .core.base.vectors import lengths, reciprocal, unit
+from .data import checks, slots
+from .data.blocks import finite, per_cell, working
+from .data.lookup import state_and_velocity, stored_neighbors
+from .data.prior import lineage_masks
 from .errors import InputError
-from .tl._projection import embedding_and_arrows
+from .tl.current import embedding_and_arrows
+from .types import Array
 
 __all__ = ["cbdir", "coherence", "cosine", "gap_distance", "length_error", "trajectory_consistency"]
 
@@ -31,7 +31,7 @@ def cbdir(adata: AnnData, lineage: Any, *, cluster_key: str, basis: str | None =
     _, points, arrows = embedding_and_arrows(adata, basis)
     cell, neighbor = slots.require(adata, "obsp", slots.DISTANCES, "Run kv.pp.neighbors() first.").nonzero()
     scores = {}
-    for (parent_name, child_name), (parent, child) in checks.lineage_masks(adata, lineage, cluster_key).items():
+    for (parent_name, child_name), (parent, child) in lineage_masks(adata, lineage, cluster_key).items():
         crossing = parent[cell] & child[neighbor]
         source, target = cell[crossing], neighbor[crossing]
         cosines = (unit(np.nan_to_num(points[target] - points[source])) * unit(np.nan_to_num(arrows[source]))).sum(

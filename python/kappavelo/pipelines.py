@@ -9,22 +9,24 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from . import checks, memory, pp, slots, tl
-from .blocks import is_lazy, working
-from .cells import Cells, smoothed_layers
+from . import pp, tl
+from .data import checks, memory, slots
+from .data.bases import drawable_bases
+from .data.blocks import is_lazy, working
+from .data.cache import CellCache
+from .data.genes import check_genes_remain, kept_genes
+from .data.lookup import smoothed_layers
+from .data.presets import settings
+from .data.prior import Prior
 from .errors import InputError
-from .io._files import SOURCES
-from .io._layers import as_anndata, named_counts
-from .io._parts import DIMRED_NAMES
-from .pp._genes import check_genes_remain, kept_genes
-from .presets import settings
-from .progress import log
-from .tl._direction import Knowledge, oriented_batches
+from .io.layers import as_anndata, named_counts
+from .runtime.progress import log
+from .tl._direction import fit_directions
 from .tl._eco import write_displacement
 from .tl._embed import laid_out
 from .tl._flow import write_flow
 from .tl._kinetics import velocity_rates, write_velocity
-from .tl._projection import arrows_on, drawable_bases, write_arrows
+from .tl._projection import arrows_on, write_arrows
 from .tl._summaries import write_pseudotime, write_transitions
 from .tl._verdict import judge_velocities
 
@@ -46,11 +48,11 @@ def _start(data: Any, method: str, preset: str, **columns: str | None) -> AnnDat
     vel.var_names_make_unique()
     vel.obsm = {key: value.copy() for key, value in adata.obsm.items() if not key.startswith(slots.arrows_key(""))}
     vel.uns = {
-        key: deepcopy(value) for key, value in adata.uns.items() if key.endswith("_colors") or key == DIMRED_NAMES
+        key: deepcopy(value) for key, value in adata.uns.items() if key.endswith("_colors") or key == slots.DIMRED_NAMES
     }
     for key in filter(None, columns.values()):
         checks.cell_column(vel, key)
-    setattr(vel, SOURCES, getattr(adata, SOURCES, []))
+    setattr(vel, slots.SOURCES, getattr(adata, slots.SOURCES, []))
     slots.note_parameters(vel, method=method, preset=preset, **columns)
     return vel
 
@@ -87,28 +89,26 @@ def _process(
         log.warning("%.0f%% of the counts are unspliced. %s", 100 * share, slots.NUCLEAR_NOTE)
 
 
-def _finish(cells: Cells, cluster_key: str | None) -> None:
-    vel = cells.adata
-    vel.obs[slots.LENGTH] = cells.space.length
-    write_pseudotime(cells)
+def _finish(cache: CellCache, cluster_key: str | None) -> None:
+    vel = cache.adata
+    vel.obs[slots.LENGTH] = cache.space.length
+    write_pseudotime(cache)
     if slots.TRANSITIONS not in vel.obsp:
-        write_transitions(cells)
+        write_transitions(cache)
     if not drawable_bases(vel):
-        vel.obsm[slots.embedding_key("force")] = laid_out(cells, "force")
-    write_arrows(vel, arrows_on(cells, drawable_bases(vel)))
+        vel.obsm[slots.embedding_key("force")] = laid_out(cache, "force")
+    write_arrows(vel, arrows_on(cache, drawable_bases(vel)))
     if cluster_key is not None:
         tl.rank_genes(vel, cluster_key)
     slots.show_expression(vel)
 
 
-def _fit_as_published(
-    cells: Cells, knowledge: Knowledge, cluster_key: str | None, min_likelihood: float | None
-) -> None:
+def _fit_as_published(cache: CellCache, prior: Prior, cluster_key: str | None, min_likelihood: float | None) -> None:
     """Each batch on its own. `var` describes a gene by the largest batch in which it passed."""
-    vel, fitted, rates = cells.adata, [], []
-    for label in range(len(cells.batches)):
-        batch, members = vel, cells.batch == label
-        if len(cells.batches) > 1:
+    vel, fitted, rates = cache.adata, [], []
+    for label in range(len(cache.batches)):
+        batch, members = vel, cache.batch == label
+        if len(cache.batches) > 1:
             layers = {
                 name: layer[members] for name, layer in zip((slots.MS, slots.MU), smoothed_layers(vel), strict=True)
             }
@@ -116,7 +116,7 @@ def _fit_as_published(
         tl.fit_kinetics(batch)
         tl.fit_kappa(batch)
         tl.filter_likelihood(batch, min_likelihood=min_likelihood)
-        if pairs := [pair for pair, masks in knowledge.pairs.items() if all(mask[members].any() for mask in masks)]:
+        if pairs := [pair for pair, masks in prior.pairs.items() if all(mask[members].any() for mask in masks)]:
             tl.filter_lineage(batch, pairs, cluster_key=str(cluster_key))
         fitted.append(batch.var[[*slots.RATE_COLUMNS, slots.VELOCITY_GENES, slots.LEFT_OUT_BECAUSE]])
         rates.append(velocity_rates(batch))
@@ -124,7 +124,7 @@ def _fit_as_published(
     chosen = pd.concat(fitted).iloc[source * vel.n_vars + np.arange(vel.n_vars)]
     vel.var[chosen.columns] = chosen
     check_genes_remain(vel)
-    write_velocity(vel, np.stack(rates), cells.batch)
+    write_velocity(vel, np.stack(rates), cache.batch)
 
 
 def kappa_velo(
@@ -183,7 +183,7 @@ def kappa_velo(
     A new AnnData with every cell, in order, and the velocity genes. docs/outputs.md lists its slots.
     """
     vel = _start(adata, "kappa-velo", preset, cluster_key=cluster_key, batch_key=batch_key)
-    knowledge = Knowledge.of(vel, cluster_key, lineage, root)
+    prior = Prior.of(vel, cluster_key, lineage, root)
     if preset == "paper" and root is not None:
         raise InputError("The published method takes no root. Give a lineage, or use the default preset.")
     if preset != "paper" and min_likelihood is not None:
@@ -203,15 +203,15 @@ def kappa_velo(
         )
         _process(vel, preset, n_pcs, n_neighbors, use_rep, batch_key)
         pp.smooth(vel, average=smooth, lazy=lazy)
-        cells = Cells(vel)
+        cache = CellCache(vel)
         if preset == "paper":
-            _fit_as_published(cells, knowledge, cluster_key, min_likelihood)
+            _fit_as_published(cache, prior, cluster_key, min_likelihood)
             # On all genes: those that were kept for matching a lineage would seem to confirm it.
-            judge_velocities(cells, oriented_batches(cells, knowledge), knowledge)
+            judge_velocities(cache, fit_directions(cache, prior), prior)
             pp.filter_genes(vel)
         else:
-            write_flow(cells, knowledge)
-        _finish(cells, cluster_key)
+            write_flow(cache, prior)
+        _finish(cache, cluster_key)
     return vel
 
 
@@ -259,7 +259,7 @@ def eco_velo(
         _check_memory(vel, 4, "Use kv.kappa_velo() with lazy=True, or lower n_top_genes.")
         _process(vel, preset, n_pcs, n_neighbors, use_rep, batch_key)
         pp.smooth(vel, average=preset != "paper")
-        cells = Cells(vel)
-        write_displacement(cells, Knowledge.of(vel, cluster_key), preset, n_candidates, n_partners, smooth)
-        _finish(cells, cluster_key)
+        cache = CellCache(vel)
+        write_displacement(cache, Prior.of(vel, cluster_key), preset, n_candidates, n_partners, smooth)
+        _finish(cache, cluster_key)
     return vel

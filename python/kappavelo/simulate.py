@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from . import checks, slots
-from .blocks import working
-from .core import count_simulation, paper_simulation
-from .core.count_simulation import DURATION, FORK_TIME, Shape
+from .core.simulation import count_simulation, paper_simulation
+from .core.simulation.count_simulation import DURATION, FORK_TIME, Shape
+from .data import checks, slots
+from .data.blocks import working
 
 TRUE_VELOCITY = "true_velocity"
 

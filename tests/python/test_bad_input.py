@@ -2,7 +2,7 @@ import kappavelo as kv
 import numpy as np
 import pytest
 from helpers import dense
-from kappavelo import memory
+from kappavelo.data import memory
 
 
 def with_one(value):

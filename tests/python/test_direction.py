@@ -77,13 +77,13 @@ def test_two_batches_are_nearly_as_accurate_as_one():
     assert kv.metrics.cosine(kv.kappa_velo(two, batch_key="batch"), two).mean() > alone - 0.05
 
 
-def test_a_sample_of_anchors_serves_large_data():
+def test_a_sample_of_cells_serves_large_data():
     simulation = kv.simulate.counts("tree", n_cells=12_000, n_genes=300, depth=3000)
     assert kv.metrics.cosine(kv.kappa_velo(simulation), simulation).mean() > 0.85
 
 
 def test_the_sample_keeps_a_small_lineage_whole(monkeypatch):
-    monkeypatch.setattr("kappavelo.cells._FEWEST_ANCHORS", 1000)
+    monkeypatch.setattr("kappavelo.data.cache._FEWEST_SAMPLED", 1000)
     sizes = {"n_genes": 300, "depth": 3000}
     tissue = side_by_side(
         large=kv.simulate.counts("tree", n_cells=8000, **sizes),

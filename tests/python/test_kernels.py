@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kappavelo.core import counts, eco, kinetics, neighbors
-from kappavelo.core.gene_fit import Curves, Portrait, outline
-from kappavelo.core.hodge import Graph
-from kappavelo.core.pca import fit_pca
+from kappavelo.core import eco
+from kappavelo.core.base import counts, kinetics, neighbors
+from kappavelo.core.base.graph import Graph
+from kappavelo.core.base.pca import fit_pca
+from kappavelo.core.kappa.gene_fit import Curves, Portrait, outline
 from scipy import sparse
 from scipy.integrate import solve_ivp
 from scipy.spatial.distance import cdist

@@ -5,8 +5,8 @@ import kappavelo as kv
 import numpy as np
 import pytest
 from helpers import cosines, dense
-from kappavelo.core.gene_fit import Curves, outline
-from kappavelo.tl._kinetics import read_curves
+from kappavelo.core.kappa.gene_fit import Curves, outline
+from kappavelo.data.genes import read_curves
 from scipy.spatial import cKDTree
 
 

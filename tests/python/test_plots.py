@@ -4,7 +4,7 @@ from itertools import combinations
 import kappavelo as kv
 import numpy as np
 import pytest
-from kappavelo.core.field import Field
+from kappavelo.core.embedding.streamlines import Field
 from matplotlib import pyplot
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kappavelo.cells import Cells
-from kappavelo.core import verdict as core
-from kappavelo.core.regions import Regions
-from kappavelo.tl._direction import Knowledge, oriented_batches
+from kappavelo.core.flow import verdict as core
+from kappavelo.core.flow.regions import Regions
+from kappavelo.data.cache import CellCache
+from kappavelo.data.prior import Prior
+from kappavelo.tl._direction import fit_directions
 from mixtures import in_ambient_rna, losing_cytoplasm, side_by_side, static_gradient
 from scipy import stats
 
@@ -23,7 +24,7 @@ def believed(vel):
 
 @pytest.fixture(scope="module")
 def witnesses(_result):
-    return next(oriented_batches(Cells(_result), Knowledge.of(_result, None)))[1]
+    return next(fit_directions(CellCache(_result), Prior.of(_result, None)))[1]
 
 
 @given(st.floats(-8, 25))

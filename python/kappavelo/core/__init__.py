@@ -1,0 +1,1 @@
+"""The maths: arrays in, arrays and frozen dataclasses out."""

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .counts import as_counts, reciprocal
-from .hodge import lengths, unit
-from .neighbors import Neighbors, nearest
-from .pca import Components
-from .threads import in_threads, spans
-from .types import Array, Sparse
-from .witnesses import Share, Witnesses
+from ..runtime.threads import in_threads, spans
+from ..types import Array, Sparse
+from .base.counts import as_counts
+from .base.neighbors import Neighbors, nearest
+from .base.pca import Components
+from .base.vectors import lengths, reciprocal, unit
+from .flow.inputs import FlowInputs
+from .flow.share import Share
 
 # A cell within this share of the last partner's distance counts in part, or rounding would choose between the two.
 _TIE = 1e-3
@@ -31,12 +32,12 @@ class CommonSpace:
     share: Share
 
     @classmethod
-    def of(cls, seen: Witnesses) -> "CommonSpace":
+    def of(cls, inputs: FlowInputs) -> "CommonSpace":
         spliced, unspliced = (
-            Components(seen.projection * reciprocal(x.spread)[:, None], x.mean @ seen.projection)
-            for x in (seen.s, seen.u)
+            Components(inputs.projection * reciprocal(x.spread)[:, None], x.mean @ inputs.projection)
+            for x in (inputs.s, inputs.u)
         )
-        return cls(spliced, unspliced, seen.share)
+        return cls(spliced, unspliced, inputs.share)
 
     def place(self, ms: Array, mu: Array, direction: Array) -> Array:
         """Cells × (current, future) × components.

@@ -3,6 +3,7 @@
 from ._attach import attach
 from ._read import read
 from ._rpy2 import from_sce, to_sce
-from ._write import check_output, write
+from ._write import write
+from .output import check_output
 
 __all__ = ["attach", "check_output", "from_sce", "read", "to_sce", "write"]

@@ -2,84 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
-from .. import checks, slots
-from ..core.counts import as_counts
-from ..core.types import Array, Sparse
-from ..errors import InputError
-from ..progress import log
-from ._barcodes import match_cells, parse
-from ._files import SAMPLE, SOURCES
-from ._layers import as_anndata, named_counts
-from ._read import read
-
-_GENE_COLUMNS = r"(?i)^(gene_?)?(ids?|names?|symbols?|accession|ensembl.*|gene|feature_name)$"
-
-
-def _spellings(adata: AnnData) -> list["pd.MultiIndex"]:
-    """Each way that the genes are named, with repeats numbered in order."""
-    columns = [adata.var_names.to_series(), *(adata.var[name] for name in adata.var.filter(regex=_GENE_COLUMNS))]
-    spellings = []
-    for column in columns:
-        # Seurat turns "_" into "-"; Ensembl versions change between releases.
-        names = column.astype(str).str.replace("_", "-").str.replace(r"^(ENS\w+)\.\d+$", r"\1", regex=True)
-        stems = names.str.replace(r"[.-]\d$", "", regex=True)
-        names = stems.where(stems.isin(set(names)), names)
-        spellings.append(pd.MultiIndex.from_arrays([names, names.groupby(names.to_numpy()).cumcount()]))
-    return spellings
-
-
-def _match_genes(adata: AnnData, counts: AnnData) -> Array:
-    """By the pair of spellings that matches most; an exact, unrepeated name wins over a numbered one."""
-    options = [theirs.get_indexer(ours) for ours in _spellings(adata)[::-1] for theirs in _spellings(counts)[::-1]]
-    if counts.var_names.is_unique and adata.var_names.is_unique:
-        exact = counts.var_names.get_indexer(adata.var_names)
-        options.insert(0, exact)
-    return np.asarray(max(options, key=lambda columns: np.sum(columns >= 0)))
-
-
-def _picker(positions: Array, size: int) -> Sparse:
-    found = np.flatnonzero(positions >= 0)
-    return sparse.csr_matrix((np.ones(len(found), np.float32), (found, positions[found])), (len(positions), size))
-
-
-def matched_counts(
-    adata: AnnData, counts: Any, sample_key: str | None = None, ambiguous: str = slots.SPLICED
-) -> tuple[dict[str, Sparse], dict[str, int]]:
-    """The counts in the order of `adata`'s cells and genes, and how many of each matched."""
-    samples = None if sample_key is None else checks.cell_column(adata, sample_key)
-    counts = counts if isinstance(counts, AnnData) else read(counts, ambiguous=ambiguous)
-    rows = match_cells(
-        parse(adata.obs_names, samples),
-        parse(counts.obs_names, counts.obs.get(f"{SAMPLE}_file", counts.obs.get(SAMPLE))),
-    )
-    columns = _match_genes(adata, counts)
-    for what, found, ours, theirs in (
-        ("cell", rows, adata.obs_names, counts.obs_names),
-        ("gene", columns, adata.var_names, counts.var_names),
-    ):
-        if (found < 0).all():
-            raise InputError(
-                f"No {what} matches: yours are named like {slots.listing(ours[:2])}, and those of the counts like "
-                f"{slots.listing(theirs[:2])}. Check that the counts are of the same samples and annotation."
-            )
-    by_cell, by_gene = _picker(rows, counts.n_obs), _picker(columns, counts.n_vars).T.tocsr()
-    layers = {
-        name: as_counts(by_cell @ as_counts(layer) @ by_gene) for name, layer in named_counts(counts, ambiguous).items()
-    }
-    matched = {
-        "matched_cells": int(np.sum(rows >= 0)),
-        "n_cells": len(rows),
-        "matched_genes": int(np.sum(columns >= 0)),
-        "n_genes": len(columns),
-    }
-    rest = " The rest have zero counts." if min(rows.min(), columns.min()) < 0 else ""
-    log.warning("Matched %d of %d cells and %d of %d genes.%s", *matched.values(), rest)
-    return layers, matched
+from ..data import slots
+from .layers import as_anndata
+from .matching import matched_counts
 
 
 def attach(adata: Any, counts: Any, *, sample_key: str | None = None, ambiguous: str = "spliced") -> AnnData:
@@ -103,5 +30,5 @@ def attach(adata: Any, counts: Any, *, sample_key: str | None = None, ambiguous:
     attached.layers.pop(slots.AMBIGUOUS, None)  # of earlier counts; it would be added to these
     attached.layers.update(layers)
     attached.uns["attached"] = matched
-    setattr(attached, SOURCES, getattr(adata, SOURCES, []))
+    setattr(attached, slots.SOURCES, getattr(adata, slots.SOURCES, []))
     return attached

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import slots
-from ..core.types import Array
+from ..data import slots
 from ..errors import InputError
+from ..types import Array
 
 _NAME = r"^(?P<before>.*?)(?P<barcode>[ACGTN]{8,}(?:[-_+][ACGTN]{6,})*)(?P<after>.*)$"
 # Unrelated samples share a few barcodes by chance, and never this share of them.

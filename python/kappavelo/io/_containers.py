@@ -11,12 +11,12 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from .. import memory, slots
-from ..core.threads import in_threads, spans
-from ..core.types import Sparse
+from ..data import memory, slots
 from ..errors import InputError
+from ..runtime.threads import in_threads, spans
+from ..types import Sparse
 from ._files import GENE_ID, GENE_NAME, counts_table
-from ._layers import count_names
+from .layers import count_names
 
 _LOOM_BLOCK_VALUES = 2**22
 _LAZY_CELLS = 4096

@@ -13,8 +13,6 @@ from anndata.utils import make_index_unique
 from ..errors import InputError
 
 GENE_ID, GENE_NAME, SAMPLE = "gene_id", "gene_name", "sample"
-# An attribute, not a slot, so that no path is saved with the data.
-SOURCES = "_kappavelo_sources"
 
 
 @contextmanager

@@ -10,10 +10,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import io, sparse
 
-from .. import memory, slots
-from ..core.threads import in_threads
-from ..core.types import Sparse
+from ..data import memory, slots
 from ..errors import InputError
+from ..runtime.threads import in_threads
+from ..types import Sparse
 from ._files import GENE_ID, GENE_NAME, counts_table, naming
 
 _KINDS = (slots.SPLICED, slots.UNSPLICED, slots.AMBIGUOUS)

@@ -15,15 +15,15 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
-from .. import checks, slots
-from ..blocks import is_lazy, working
-from ..core.counts import as_counts
+from ..core.base.counts import as_counts
+from ..data import checks, slots
+from ..data.blocks import is_lazy, working
 from ..errors import InputError
 from ._containers import read_h5ad, read_loom, read_zarr
-from ._files import GENE_ID, SAMPLE, SOURCES, naming
-from ._layers import AMBIGUOUS_RULES, settle_ambiguous
+from ._files import GENE_ID, SAMPLE, naming
 from ._matrix_market import reader_of
 from ._rpy2 import read_rds
+from .layers import AMBIGUOUS_RULES, settle_ambiguous
 
 _FILE_READERS = {".loom": read_loom, ".h5ad": read_h5ad, ".rds": read_rds}
 _SEARCH_DEPTH = 4
@@ -127,7 +127,7 @@ def _read_one(given: Any, ambiguous: str, lazy: bool) -> AnnData:
                     layers[name] = as_counts(layers[name])
             adata.layers = layers
             adata.var_names_make_unique()
-    setattr(adata, SOURCES, [path.resolve()])
+    setattr(adata, slots.SOURCES, [path.resolve()])
     return adata
 
 
@@ -155,7 +155,7 @@ def sample_names(paths: list[Any]) -> list[str]:
 
 def _join(samples: dict[str, AnnData]) -> AnnData:
     """A gene that one sample lacks has zero counts there."""
-    sources = [path for adata in samples.values() for path in getattr(adata, SOURCES)]
+    sources = [path for adata in samples.values() for path in getattr(adata, slots.SOURCES)]
     by_id = all(GENE_ID in adata.var for adata in samples.values())
     keys = [
         make_index_unique(pd.Index(adata.var[GENE_ID].astype(str).to_numpy())) if by_id else adata.var_names
@@ -185,7 +185,7 @@ def _join(samples: dict[str, AnnData]) -> AnnData:
         joined.obs_names = (joined.obs[label].astype(str) + ":" + joined.obs_names).to_numpy()
     var = var.loc[joined.var_names]
     joined.var = var.set_index(make_index_unique(pd.Index(var.pop("_name").to_numpy()))).dropna(axis=1)
-    setattr(joined, SOURCES, sources)
+    setattr(joined, slots.SOURCES, sources)
     return joined
 
 

@@ -1,7 +1,7 @@
 """Whole R objects from Python, through rpy2 and anndata2ri. This never runs under reticulate.
 
 anndata2ri converts the sparse matrices. Its conversion of whole objects renames and drops things,
-so the rest travels as the parts of `_parts`, made by the R package's own code.
+so the rest travels as the parts of `parts`, made by the R package's own code.
 """
 
 import sys
@@ -15,10 +15,10 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from .. import memory, slots
+from ..data import memory, slots
 from ..errors import InputError
-from ..progress import log
-from ._parts import from_parts, to_parts
+from ..runtime.progress import log
+from .parts import from_parts, to_parts
 
 
 def is_r_object(value: Any) -> bool:
@@ -27,7 +27,7 @@ def is_r_object(value: Any) -> bool:
 
 @cache
 def _r_code() -> Any:
-    if "kappavelo.r_entry" in sys.modules:  # a second R inside R would abort both
+    if "kappavelo.rbridge.jobs" in sys.modules:  # a second R inside R would abort both
         raise InputError("In R, open .rds files with readRDS(), one at a time.")
     try:
         import anndata2ri  # noqa: F401
@@ -37,7 +37,8 @@ def _r_code() -> Any:
             f"R objects need R and the r extra: pip install '.[r]' in kappavelo's folder ({error})."
         ) from None
     code = rinterface.baseenv["new.env"]()
-    rinterface.baseenv["sys.source"](str(files("kappavelo_r") / "experiment.R"), code)
+    for file in files("kappavelo_r").iterdir():
+        rinterface.baseenv["sys.source"](str(file), code)
     return code
 
 

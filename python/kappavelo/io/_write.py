@@ -1,73 +1,17 @@
 """Saving: all or nothing, and never over anything but an earlier result."""
 
-import os
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import anndata
-import h5py
 from anndata import AnnData
 
-from .. import slots
-from ..blocks import is_lazy, working
+from ..data import slots
+from ..data.blocks import is_lazy, working
 from ..errors import InputError
-from ._files import SOURCES
-from ._rpy2 import is_written_result, write_rds
-
-RESULT_SUFFIXES = (".h5ad", ".zarr", ".rds")
-
-
-def _is_result(path: Path) -> bool:
-    if path.suffix.lower() == ".rds":
-        return is_written_result(path)
-    if path.is_dir():
-        return (path / "uns" / slots.RECORD).is_dir()
-    if not h5py.is_hdf5(path):
-        return False
-    with h5py.File(path, "r") as file:
-        return f"uns/{slots.RECORD}" in file
-
-
-def check_output(given: Any, inputs: Iterable[Any] = (), suffixes: tuple[str, ...] = RESULT_SUFFIXES) -> Path:
-    """The path, once it has proved fit to write to."""
-    path = Path(given).expanduser()
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"{path} must end in {' or '.join(suffixes)}.")
-    if not path.absolute().parent.is_dir():
-        raise InputError(f"The folder of {path} does not exist. Make it first.")
-    if not os.access(path.absolute().parent, os.W_OK):
-        raise InputError(f"The folder of {path} is not writable.")
-    if path.exists():
-        if any(
-            Path(one).exists() and (path.samefile(one) or path.resolve() in Path(one).resolve().parents)
-            for one in inputs
-        ):
-            raise InputError(f"{path} is the input, which is never replaced. Choose another name.")
-        if path.is_dir() and path.suffix.lower() != ".zarr":
-            raise InputError(f"{path} is a folder. Choose another name.")
-        if path.suffix.lower() in RESULT_SUFFIXES and path.stat().st_size and not _is_result(path):
-            raise InputError(
-                f"{path} exists and is no kappavelo result, so it is not replaced. Choose another name, or remove it."
-            )
-    return path
-
-
-@contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """A scratch path beside `path`, which takes its place only if the block ends well."""
-    path = path.resolve()
-    try:
-        with TemporaryDirectory(dir=path.parent, prefix=".kappavelo-") as scratch:
-            yield (fresh := Path(scratch, path.name))
-            if path.is_dir():
-                path.rename(Path(scratch, "replaced"))
-            fresh.replace(path)
-    except OSError as error:
-        raise InputError(f"{path} could not be written: {error.strerror or error}.") from error
+from ._rpy2 import write_rds
+from .output import atomically, check_output
 
 
 def _write_zarr(adata: AnnData, path: Path) -> None:
@@ -79,7 +23,7 @@ def _write_zarr(adata: AnnData, path: Path) -> None:
         warnings.filterwarnings("ignore", "Writing zarr v2")  # either version will do
         in_memory.write_zarr(path)
     if lazy_layers:
-        from ..lazy import write_layers
+        from ..data.lazy import write_layers
 
         write_layers(lazy_layers, path)
 
@@ -92,7 +36,7 @@ def write(adata: AnnData, path: Any, *, n_threads: int | None = None) -> None:
     """
     if not isinstance(adata, AnnData):
         raise InputError(f"Expected an AnnData to write, not {type(adata).__name__}.")
-    path = check_output(path, getattr(adata, SOURCES, ()))
+    path = check_output(path, getattr(adata, slots.SOURCES, ()))
     with (
         working("Writing", n_threads),
         atomically(path) as scratch,

@@ -10,13 +10,13 @@ from matplotlib.colors import to_rgb
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
-from .. import checks, slots, verdicts
-from ..core.hodge import unit
-from ..core.types import Array
-from ..drawing import MOST_ARROWS, Picture, graph_edges, ink
+from ..core.base.vectors import unit
+from ..data import checks, slots, verdicts
 from ..errors import InputError
-from ._canvas import axes, embedding_frame, note, scatter
-from ._colors import INK, Groups, Shades, coloring
+from ..types import Array
+from .canvas import axes, embedding_frame, note, scatter
+from .colors import INK, Groups, Shades, coloring
+from .geometry import MOST_ARROWS, Picture, graph_edges, ink
 
 _TRUE_TO_DATA: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "inches"}
 

@@ -9,16 +9,15 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
-from .. import checks, slots, verdicts
-from ..blocks import dense, map_cells, working
-from ..cells import gene_position, gene_values, smoothed_layers, usable_cells
-from ..core.kappa import kappa_lines
-from ..drawing import Picture, fitted_curve
+from ..core.kappa.time_scale import kappa_lines
+from ..data import checks, slots, verdicts
+from ..data.blocks import dense, map_cells, working
+from ..data.genes import read_curves, top_genes
+from ..data.lookup import gene_position, gene_values, smoothed_layers, usable_cells
 from ..errors import InputError
-from ..tl._kinetics import read_curves
-from ..tl._summaries import top_genes
-from ._canvas import Labels, axes, embedding_frame, legend, note, scatter, shortened
-from ._colors import FAINT, FALLING, INK, RISING, Groups, Shades, coloring
+from .canvas import Labels, axes, embedding_frame, legend, note, scatter, shortened
+from .colors import FAINT, FALLING, INK, RISING, Groups, Shades, coloring
+from .geometry import Picture, fitted_curve
 
 _TIME_BINS = 100
 

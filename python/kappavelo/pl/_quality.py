@@ -8,12 +8,12 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from .. import checks, slots, verdicts
-from ..blocks import working
-from ..core.types import Array
-from ..core.verdict import BELIEVED
-from ._canvas import axes, note, shortened
-from ._colors import INK, Groups, groups, palette
+from ..core.flow.verdict import BELIEVED
+from ..data import checks, slots, verdicts
+from ..data.blocks import working
+from ..types import Array
+from .canvas import axes, note, shortened
+from .colors import INK, Groups, groups, palette
 
 _MOST_BARS = 60
 

@@ -6,32 +6,16 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .. import checks, slots
-from ..blocks import keep_columns, map_cells, working
-from ..core.counts import PearsonResiduals, Totals
-from ..core.types import Array
-from ..errors import InputError
-from ..presets import settings
+from ..core.base.counts import PearsonResiduals, Totals
+from ..data import checks, slots
+from ..data.blocks import keep_columns, map_cells, working
+from ..data.genes import MIN_GENES, check_genes_remain, kept_genes, leave_out, left_out_genes
+from ..data.presets import settings
+from ..types import Array
 
-MIN_GENES = 3
 # A gene's total in each layer. Few cells hold few counts, and need all the genes that they have.
 _COUNTS_PER_CELL, _MIN_TOTALS = 0.02, (3, 20)
 _ENOUGH_GENES = 200
-
-
-def kept_genes(adata: AnnData) -> Array:
-    if slots.VELOCITY_GENES not in adata.var:
-        return np.ones(adata.n_vars, bool)
-    return np.asarray(adata.var[slots.VELOCITY_GENES], bool)
-
-
-def leave_out(adata: AnnData, genes: Array, reason: str) -> None:
-    """Mark genes (a mask) as no velocity genes. The first reason given for a gene stays."""
-    kept = kept_genes(adata)
-    adata.var[slots.LEFT_OUT_BECAUSE] = np.where(
-        genes & kept, reason, adata.var.get(slots.LEFT_OUT_BECAUSE, "")
-    ).astype(object)
-    adata.var[slots.VELOCITY_GENES] = kept & ~genes
 
 
 def residual_variance(layer: Any, sums: Totals) -> Array:
@@ -112,27 +96,10 @@ def _excluded(adata: AnnData, genes: Any) -> Array:
     return checks.name_mask(adata.var_names, genes, "genes to leave out")
 
 
-def _left_out(adata: AnnData) -> pd.DataFrame:
-    """Every gene left out so far: those already removed and those only marked."""
-    dropped = ~kept_genes(adata)
-    reasons = np.broadcast_to(adata.var.get(slots.LEFT_OUT_BECAUSE, "not a velocity gene"), adata.n_vars)[dropped]
-    marked = pd.DataFrame({"reason": reasons}, index=adata.var_names[dropped].rename(None))
-    return pd.concat([slots.record(adata).get("left_out", marked[:0]).astype(str), marked]).astype("category")
-
-
-def check_genes_remain(adata: AnnData) -> None:
-    if (n_kept := kept_genes(adata).sum()) < MIN_GENES:
-        reasons = "; ".join(f"{reason}: {n:,}" for reason, n in _left_out(adata)["reason"].value_counts().items())
-        raise InputError(
-            f"Only {n_kept} genes can be used, and velocity needs at least {MIN_GENES}. Genes left out, by reason: "
-            f"{reasons or 'none'}. Give all genes of deeper data, or loosen the filter that removes the most."
-        )
-
-
 def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
     """Remove the genes that earlier steps marked, and list them in `uns["kappavelo"]["left_out"]`."""
     check_genes_remain(adata)
-    slots.record(adata)["left_out"] = _left_out(adata)
+    slots.record(adata)["left_out"] = left_out_genes(adata)
     genes = np.flatnonzero(kept_genes(adata))
     layers = dict(adata.layers)
     # anndata would copy each layer twice.

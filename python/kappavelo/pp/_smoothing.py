@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from .. import checks, slots
-from ..blocks import is_lazy, new_layer, per_cell, shuffled_cells, take_cells, working
-from ..cells import count_scale, stored_neighbors, usable_cells
-from ..core.counts import as_counts, reciprocal, scaled_rows, totals
-from ..core.neighbors import nearest_cells, pool, scanpy_graphs
-from ..core.pca import SAMPLE_CELLS, Components, fit_pca
-from ..core.types import Array, Sparse
+from ..core.base.counts import as_counts, scaled_rows, totals
+from ..core.base.neighbors import nearest_cells, pool, scanpy_graphs
+from ..core.base.pca import SAMPLE_CELLS, Components, fit_pca
+from ..core.base.vectors import reciprocal
+from ..data import checks, slots
+from ..data.blocks import is_lazy, new_layer, per_cell, shuffled_cells, take_cells, working
+from ..data.lookup import count_scale, stored_neighbors, usable_cells
+from ..data.presets import settings
 from ..errors import InputError
-from ..presets import settings
+from ..types import Array, Sparse
 
 MAX_NEIGHBORS = 500
 
@@ -117,7 +118,7 @@ def smooth(adata: AnnData, *, average: bool = True, lazy: bool = False, n_thread
     with working("Smoothing", n_threads):
         for name, counts in zip((slots.MS, slots.MU), checks.count_layers(adata), strict=True):
             if lazy or is_lazy(counts):
-                from ..lazy import smoothed
+                from ..data.lazy import smoothed
 
                 adata.layers[name] = smoothed(counts, scale, members)
             else:

@@ -6,7 +6,9 @@ from ._flow import fit_flow
 from ._kinetics import filter_likelihood, filter_lineage, fit_kappa, fit_kinetics, velocity
 from ._projection import project
 from ._summaries import pseudotime, rank_genes, transitions
+from ._veloviz import from_states as from_states
 from ._veloviz import veloviz
+from ._veloviz import veloviz_graph as veloviz_graph
 from ._verdict import direction
 
 __all__ = [

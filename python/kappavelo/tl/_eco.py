@@ -7,17 +7,19 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from .. import checks, slots
-from ..blocks import dense, new_layer, per_cell, take_cells, working
-from ..cells import Anchors, Cells, smoothed_layers
 from ..core import eco
-from ..core.hodge import unit
-from ..core.neighbors import Neighbors
-from ..core.types import Array
-from ..core.witnesses import Witnesses
-from ..presets import settings
-from ..progress import step
-from ._direction import Finding, Knowledge, oriented_batches
+from ..core.base.neighbors import Neighbors
+from ..core.base.vectors import unit
+from ..core.flow.inputs import FlowInputs
+from ..data import checks, slots
+from ..data.blocks import dense, new_layer, per_cell, take_cells, working
+from ..data.cache import CellCache, Sample
+from ..data.lookup import smoothed_layers
+from ..data.presets import settings
+from ..data.prior import Prior
+from ..runtime.progress import step
+from ..types import Array
+from ._direction import DirectionFit, fit_directions
 from ._verdict import judge_velocities
 
 # The published search compares all pairs of cells in all genes, so large data take it in random groups.
@@ -25,30 +27,30 @@ _PUBLISHED_GROUP = 10_000
 
 
 def _states(
-    adata: AnnData, preset: str, anchors: Anchors, seen: Witnesses, finding: Finding
+    adata: AnnData, preset: str, sample: Sample, inputs: FlowInputs, fit: DirectionFit
 ) -> Iterator[tuple[Array, ...]]:
     """Groups of one batch's cells, where they are, and where their unspliced counts say that they will be."""
     if preset == "paper":
-        for group in np.array_split(anchors.cells, -(-len(anchors.cells) // _PUBLISHED_GROUP)):
+        for group in np.array_split(sample.cells, -(-len(sample.cells) // _PUBLISHED_GROUP)):
             yield group, *(take_cells(layer, group, eco.as_published) for layer in checks.count_layers(adata))
         return
-    (ms, mu), space = smoothed_layers(adata), eco.CommonSpace.of(seen)
+    (ms, mu), space = smoothed_layers(adata), eco.CommonSpace.of(inputs)
     placed = per_cell(
         lambda some, way: space.place(dense(ms[some]), dense(mu[some]), way),
-        anchors.cells,
-        anchors.spread(unit(finding.flow.field)),
+        sample.cells,
+        sample.spread(unit(fit.flow.field)),
     )
-    yield anchors.cells, placed[:, 0], placed[:, 1]
+    yield sample.cells, placed[:, 0], placed[:, 1]
 
 
 def write_displacement(
-    cells: Cells, knowledge: Knowledge, preset: str, n_candidates: int | None, n_partners: int, smooth: bool | None
+    cache: CellCache, prior: Prior, preset: str, n_candidates: int | None, n_partners: int, smooth: bool | None
 ) -> None:
     checks.check_number("n_candidates", n_candidates, 2, 500, whole=True)
     checks.check_number("n_partners", n_partners, 1, whole=True)
-    adata, published = cells.adata, preset == "paper"
+    adata, published = cache.adata, preset == "paper"
     smooth = not published if smooth is None else smooth
-    links, batches = [], list(oriented_batches(cells, knowledge))
+    links, batches = [], list(fit_directions(cache, prior))
     with step("Mutual neighbours"):
         for batch in batches:
             for members, current, future in _states(adata, preset, *batch):
@@ -62,14 +64,14 @@ def write_displacement(
         velocity = new_layer(lambda rows, own: eco.displacement(rows, ms, own), transitions, ms, n_genes=adata.n_vars)
         if smooth:
             average = partial(_mean_where_defined, values=velocity, defined=has_arrow)
-            velocity = new_layer(average, cells.neighbors.index, n_genes=adata.n_vars)
+            velocity = new_layer(average, cache.neighbors.index, n_genes=adata.n_vars)
     adata.layers[slots.VELOCITY], adata.obsp[slots.TRANSITIONS], adata.obs[slots.HAS_ARROW] = (
         velocity,
         transitions,
         has_arrow,
     )
     slots.note_parameters(adata, n_candidates=n_candidates, n_partners=n_partners, smooth_arrows=smooth)
-    judge_velocities(cells, batches, knowledge)
+    judge_velocities(cache, batches, prior)
 
 
 def _mean_where_defined(members: Array, *, values: Array, defined: Array) -> Array:
@@ -92,4 +94,4 @@ def mutual_neighbors(
     """
     settings(preset)
     with working("eco-velo", n_threads):
-        write_displacement(Cells(adata), Knowledge.of(adata, cluster_key), preset, n_candidates, n_partners, smooth)
+        write_displacement(CellCache(adata), Prior.of(adata, cluster_key), preset, n_candidates, n_partners, smooth)

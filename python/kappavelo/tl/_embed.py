@@ -3,14 +3,14 @@
 import numpy as np
 from anndata import AnnData
 
-from .. import checks, slots
-from ..blocks import working
-from ..cells import Cells
-from ..core.diffusion import LANDMARKS, DiffusionMap
-from ..core.layout import force_layout, tethered, umap_layout
-from ..core.neighbors import nearest, nearest_cells, scanpy_graphs
-from ..core.types import Array
-from ..progress import step
+from ..core.base.neighbors import nearest, nearest_cells, scanpy_graphs
+from ..core.embedding.diffusion import LANDMARKS, DiffusionMap
+from ..core.embedding.layout import force_layout, tethered, umap_layout
+from ..data import checks, slots
+from ..data.blocks import working
+from ..data.cache import CellCache
+from ..runtime.progress import step
+from ..types import Array
 from ._projection import arrows_on, where_defined, write_arrows
 
 _LAID_OUT_CELLS = {"force": 4000, "tsne": 20_000, "umap": 20_000}
@@ -33,22 +33,22 @@ def _tsne(points: Array, n_components: int, seed: int) -> Array:
     )
 
 
-def _layout(cells: Cells, method: str, sample: Array, n_components: int, seed: int) -> Array:
-    points = cells.space.points[sample]
+def _layout(cache: CellCache, method: str, sample: Array, n_components: int, seed: int) -> Array:
+    points = cache.space.points[sample]
     if method == "tsne":
         return _tsne(points, n_components, seed)
     if method == "umap":
         return umap_layout(scanpy_graphs(nearest_cells(points, 50))[1], points, n_components, seed)
     # Smoothing clumps cells, so their own graph would fall apart; that of the unsmoothed counts does not.
-    linked = cells.adata.obsm.get(slots.COUNT_PCS, cells.space.points)[sample]
+    linked = cache.adata.obsm.get(slots.COUNT_PCS, cache.space.points)[sample]
     return force_layout(tethered(scanpy_graphs(nearest_cells(linked, 8))[1], linked), points, n_components, seed)
 
 
-def laid_out(cells: Cells, method: str, n_components: int = 2, seed: int = 0) -> Array:
+def laid_out(cache: CellCache, method: str, n_components: int = 2, seed: int = 0) -> Array:
     """A layout of a sample; other cells lie among their nearest in the sample."""
-    points, sample = cells.space.points, cells.shuffled[: _LAID_OUT_CELLS[method]]
+    points, sample = cache.space.points, cache.shuffled[: _LAID_OUT_CELLS[method]]
     with step("Layout"):
-        layout = _layout(cells, method, sample, n_components, seed)
+        layout = _layout(cache, method, sample, n_components, seed)
         positions = nearest(points, points[sample], 5).mean(layout)
     positions[sample] = layout
     return positions
@@ -74,14 +74,14 @@ def embed(
     checks.check_choice("n_components", n_components, (2, 3))
     basis = key_added or (f"{method}_velocity_genes" if slots.embedding_key(method) in adata.obsm else method)
     with working("Embedding", n_threads):
-        cells = Cells(adata)
-        points, arrows = cells.space.points, None
+        cache = CellCache(adata)
+        points, arrows = cache.space.points, None
         if method == "pca":
-            embedding, arrows = points[:, :n_components], cells.space.velocity[:, :n_components]
+            embedding, arrows = points[:, :n_components], cache.space.velocity[:, :n_components]
         elif method == "diffmap":
-            diffusion = DiffusionMap.of(points[cells.shuffled[:LANDMARKS]], n_components)
-            embedding, arrows = diffusion.extend(points), diffusion.arrows(points, cells.space.velocity)
+            diffusion = DiffusionMap.of(points[cache.shuffled[:LANDMARKS]], n_components)
+            embedding, arrows = diffusion.extend(points), diffusion.arrows(points, cache.space.velocity)
         else:
-            embedding = laid_out(cells, method, n_components, random_state)
+            embedding = laid_out(cache, method, n_components, random_state)
         adata.obsm[slots.embedding_key(basis)] = embedding.astype(np.float32)
-        write_arrows(adata, arrows_on(cells, [basis]) if arrows is None else {basis: where_defined(cells, arrows)})
+        write_arrows(adata, arrows_on(cache, [basis]) if arrows is None else {basis: where_defined(cache, arrows)})

@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from .. import checks, slots
-from ..blocks import dense, new_layer, per_cell, take_cells, working
-from ..cells import Cells, count_scale, smoothed_layers
-from ..core.flow import CURVE_CELLS, VelocityModel, fit_rates
-from ..core.pace import PaceModel, shrunken_pace
-from ..core.types import Array
-from ..core.witnesses import N_COMPONENTS
-from ..progress import step
-from ._direction import Finding, Knowledge, oriented_batches
-from ._kinetics import write_rates
+from ..core.flow.inputs import N_COMPONENTS
+from ..core.flow.pace import PaceModel, shrunken_pace
+from ..core.flow.rates import CURVE_CELLS, fit_rates
+from ..core.flow.velocity import VelocityModel
+from ..data import checks, slots
+from ..data.blocks import dense, new_layer, per_cell, take_cells, working
+from ..data.cache import CellCache
+from ..data.genes import write_rates
+from ..data.lookup import count_scale, smoothed_layers
+from ..data.prior import Prior
+from ..runtime.progress import step
+from ..types import Array
+from ._direction import DirectionFit, fit_directions
 from ._verdict import write_verdict
 
 
@@ -32,30 +35,30 @@ def _velocity(ms: Any, mu: Any, field: Array, pace: Array, *, model: VelocityMod
     return model.velocity(dense(ms), dense(mu), field, pace)
 
 
-def write_flow(cells: Cells, knowledge: Knowledge) -> None:
-    adata, scale = cells.adata, count_scale(cells.adata)
+def write_flow(cache: CellCache, prior: Prior) -> None:
+    adata, scale = cache.adata, count_scale(cache.adata)
     field = np.zeros((adata.n_obs, N_COMPONENTS), np.float32)
-    findings: list[Finding] = []
+    fits: list[DirectionFit] = []
     pace_readers, velocity_makers = [], []
-    for anchors, seen, finding in oriented_batches(cells, knowledge):
-        flow = finding.flow
-        if not findings:
+    for sample, inputs, fit in fit_directions(cache, prior):
+        flow = fit.flow
+        if not fits:
             with step("Fitting rates"):
                 adata.var[slots.FLOW_SUPPORT] = flow.support
-                sample = anchors.anchors[:CURVE_CELLS]
-                rates = fit_rates(seen, flow, *(take_cells(layer, sample) for layer in smoothed_layers(adata)))
-        field[anchors.cells] = anchors.spread(flow.field)
-        findings.append(finding)
-        pace_readers.append(PaceModel.of(seen, flow, float(scale[anchors.anchors].mean())).readings)
-        velocity_makers.append(partial(_velocity, model=VelocityModel.of(seen, flow)))
+                shown = sample.sampled[:CURVE_CELLS]
+                rates = fit_rates(inputs, flow, *(take_cells(layer, shown) for layer in smoothed_layers(adata)))
+        field[sample.cells] = sample.spread(flow.field)
+        fits.append(fit)
+        pace_readers.append(PaceModel.of(inputs, flow, float(scale[sample.sampled].mean())).readings)
+        velocity_makers.append(partial(_velocity, model=VelocityModel.of(inputs, flow)))
     with step("Velocities"):
         readings = per_cell(
-            partial(_by_batch, methods=pace_readers), cells.batch, *checks.count_layers(adata), scale, field
+            partial(_by_batch, methods=pace_readers), cache.batch, *checks.count_layers(adata), scale, field
         )
-        adata.obs[slots.PACE] = pace = shrunken_pace(readings, field, scale, cells.neighbors)
+        adata.obs[slots.PACE] = pace = shrunken_pace(readings, field, scale, cache.neighbors)
         adata.layers[slots.VELOCITY] = new_layer(
             partial(_by_batch, methods=velocity_makers),
-            cells.batch,
+            cache.batch,
             *smoothed_layers(adata),
             field,
             pace,
@@ -68,7 +71,7 @@ def write_flow(cells: Cells, knowledge: Knowledge) -> None:
         rates.likelihood,
     )
     adata.var[slots.VELOCITY_GENES] = True
-    write_verdict(cells, findings, knowledge)
+    write_verdict(cache, fits, prior)
 
 
 def fit_flow(
@@ -85,4 +88,4 @@ def fit_flow(
     `uns["kappavelo"]["direction"]`.
     """
     with working("Shared flow", n_threads):
-        write_flow(Cells(adata), Knowledge.of(adata, cluster_key, lineage, root))
+        write_flow(CellCache(adata), Prior.of(adata, cluster_key, lineage, root))

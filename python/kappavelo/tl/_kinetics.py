@@ -6,35 +6,23 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from .. import checks, slots
-from ..blocks import GENE_FIT_CELLS, dense, map_genes, new_layer, working
-from ..cells import Cells, smoothed_layers, usable_cells
-from ..core.gene_fit import Curves, GeneFits, fit_curves
-from ..core.hierarchy import phase_match
-from ..core.kappa import Source, kappa_lines
-from ..core.types import Array
+from ..core.kappa.gene_fit import Curves, GeneFits, fit_curves
+from ..core.kappa.hierarchy import phase_match
+from ..core.kappa.time_scale import Source, kappa_lines
+from ..data import checks, slots
+from ..data.blocks import GENE_FIT_CELLS, dense, map_genes, new_layer, working
+from ..data.cache import CellCache
+from ..data.genes import kept_genes, leave_out, read_curves, write_rates
+from ..data.lookup import smoothed_layers, usable_cells
+from ..data.prior import lineage_masks
 from ..errors import InputError
-from ..pp._genes import kept_genes, leave_out
+from ..types import Array
 
 _PAPER_LIKELIHOOD = 0.4
 
 
-def write_rates(adata: AnnData, curves: Curves, kappa: Any) -> None:
-    rates = curves.alpha * kappa, kappa, curves.gamma * kappa, kappa, curves.u_scale, curves.u_switch
-    for name, values in zip(slots.RATE_COLUMNS, rates, strict=False):
-        adata.var[name] = values
-
-
-def read_curves(adata: AnnData) -> Curves:
-    alpha, beta, gamma, u_scale, u_switch = (
-        slots.require(adata, "var", name, "Run kv.kappa_velo() or kv.tl.fit_kinetics() first.").to_numpy(float)
-        for name in (slots.ALPHA, slots.BETA, slots.GAMMA, slots.U_SCALE, slots.U_SWITCH)
-    )
-    return Curves(alpha / beta, gamma / beta, u_scale, u_switch)
-
-
 def fitted_cells(adata: AnnData) -> Array:
-    return Cells(adata).shuffled[:GENE_FIT_CELLS]
+    return CellCache(adata).shuffled[:GENE_FIT_CELLS]
 
 
 def _fit_finite(ms: Array, mu: Array) -> GeneFits:
@@ -124,7 +112,7 @@ def filter_lineage(
 ) -> None:
     """Mark genes whose fitted phases disagree with known (parent, child) pairs of clusters."""
     checks.check_number("min_match", min_match, 0, 1)
-    masks, curves = checks.lineage_masks(adata, lineage, cluster_key), read_curves(adata)
+    masks, curves = lineage_masks(adata, lineage, cluster_key), read_curves(adata)
     with working("Checking phases", n_threads):
         cells = fitted_cells(adata)
         pairs = [

@@ -7,43 +7,43 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from .. import checks, slots
-from ..blocks import finite, map_cells, working
-from ..cells import Cells, state_and_velocity
-from ..core import nystrom
-from ..core.counts import reciprocal
-from ..core.hodge import Graph
-from ..core.neighbors import Neighbors
-from ..core.pseudotime import pseudotime as time_along
-from ..core.types import Array
-from ..errors import InputError
+from ..core.base.graph import Graph
+from ..core.base.neighbors import Neighbors
+from ..core.base.vectors import reciprocal
+from ..core.embedding import nystrom
+from ..core.flow.pseudotime import pseudotime as time_along
+from ..data import checks, slots
+from ..data.blocks import finite, map_cells, working
+from ..data.cache import CellCache
+from ..data.lookup import state_and_velocity
+from ..types import Array
 
 
-def write_pseudotime(cells: Cells) -> None:
-    time, space = np.full(cells.adata.n_obs, np.nan, np.float32), cells.space
-    for anchors in cells.anchors:
-        graph = Graph.of(anchors.neighbors.mean(space.points[anchors.anchors]), anchors.neighbors)
-        found = anchors.spread(time_along(graph, space.velocity[anchors.anchors]))
-        time[anchors.cells] = (found - found.min()) / (np.ptp(found) or 1)
-    cells.adata.obs[slots.PSEUDOTIME] = time
+def write_pseudotime(cache: CellCache) -> None:
+    time, space = np.full(cache.adata.n_obs, np.nan, np.float32), cache.space
+    for sample in cache.samples:
+        graph = Graph.of(sample.neighbors.mean(space.points[sample.sampled]), sample.neighbors)
+        found = sample.spread(time_along(graph, space.velocity[sample.sampled]))
+        time[sample.cells] = (found - found.min()) / (np.ptp(found) or 1)
+    cache.adata.obs[slots.PSEUDOTIME] = time
 
 
 def pseudotime(adata: AnnData, *, n_threads: int | None = None) -> None:
     """Write `obs["velocity_pseudotime"]`: travel time along the velocities, from 0 to 1."""
     with working("Pseudotime", n_threads):
-        write_pseudotime(Cells(adata))
+        write_pseudotime(CellCache(adata))
 
 
-def write_transitions(cells: Cells) -> None:
-    others = Neighbors(cells.neighbors.index[:, 1:], cells.neighbors.distance[:, 1:])
-    probabilities = nystrom.transition_probabilities(cells.space.points, cells.space.velocity, others)
-    cells.adata.obsp[slots.TRANSITIONS] = others.graph(probabilities)
+def write_transitions(cache: CellCache) -> None:
+    others = Neighbors(cache.neighbors.index[:, 1:], cache.neighbors.distance[:, 1:])
+    probabilities = nystrom.transition_probabilities(cache.space.points, cache.space.velocity, others)
+    cache.adata.obsp[slots.TRANSITIONS] = others.graph(probabilities)
 
 
 def transitions(adata: AnnData, *, n_threads: int | None = None) -> None:
     """Write `obsp["velocity_transitions"]`: sparse probabilities of moving to each neighbour. Rows sum to 1."""
     with working("Transitions", n_threads):
-        write_transitions(Cells(adata))
+        write_transitions(CellCache(adata))
 
 
 def _cluster_sums(velocity: Any, membership: Any) -> Array:
@@ -59,7 +59,7 @@ def rank_genes(adata: AnnData, groupby: str, *, n_genes: int = 50, n_threads: in
     """
     checks.check_number("n_genes", n_genes, 1, whole=True)
     clusters = checks.cell_groups(adata, groupby)
-    cells = np.flatnonzero((clusters.codes >= 0) & Cells(adata).has_arrow)
+    cells = np.flatnonzero((clusters.codes >= 0) & CellCache(adata).has_arrow)
     shape = adata.n_obs, len(clusters.categories)
     membership = sparse.csr_matrix((np.ones(len(cells), np.float32), (cells, clusters.codes[cells])), shape)
     with working("Ranking genes", n_threads):
@@ -79,12 +79,3 @@ def rank_genes(adata: AnnData, groupby: str, *, n_genes: int = 50, n_threads: in
     )
     slots.record(adata)["ranked_genes"] = table
     return table
-
-
-def top_genes(adata: AnnData, n_genes: int) -> list[str]:
-    """Genes that both vary much and fit well: by their lag along the shared flow, or else by their likelihood."""
-    fit = slots.FLOW_SUPPORT if slots.FLOW_SUPPORT in adata.var else slots.LIKELIHOOD
-    columns = [name for name in (fit, slots.RESIDUAL_VARIANCE) if name in adata.var]
-    if not columns:
-        raise InputError("The genes have no fit to rank them by. Name the genes to show.")
-    return list(adata.var[columns].rank().min(axis=1).nlargest(n_genes).index)

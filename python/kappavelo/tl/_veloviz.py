@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from .. import checks, slots
-from ..blocks import dense, finite, per_cell, take_cells, working
-from ..cells import Cells, count_scale, state_and_velocity
-from ..core import layout as layouts
-from ..core.pca import SAMPLE_CELLS
-from ..core.types import Array, Sparse
-from ..core.veloviz import CommonComponents, composite_graph, overdispersed
+from ..core.embedding import layout as layouts
+from ..core.embedding.veloviz import CommonComponents, composite_graph
+from ..data import checks, slots
+from ..data.blocks import finite, per_cell, working
+from ..data.cache import CellCache
 from ..errors import InputError
-from ..pp._genes import kept_genes
+from ..types import Array, Sparse
 from ._projection import arrows_on, write_arrows
+from .veloviz_space import common_components, observed_states, scaled_states
 
 MAX_K = 1000
 _LAYOUTS = {"force": layouts.force_layout, "umap": layouts.umap_layout}
@@ -86,44 +85,8 @@ def from_states(current: Any, future: Any) -> AnnData:
     return adata
 
 
-def observed_states(adata: AnnData) -> tuple[Any, Array, Any]:
-    """The current states, what to multiply each cell's by, and the velocities.
-
-    The paper starts from observed counts. Smoothed ones would put a cell's nearest links in its
-    own neighbourhood and none across a gap, so they serve only where counts cannot be scaled to match.
-    """
-    state, velocity = state_and_velocity(adata)
-    if slots.SPLICED in adata.layers and slots.SIZE_FACTOR in adata.obs:
-        return adata.layers[slots.SPLICED], count_scale(adata), velocity
-    return state, np.ones(adata.n_obs, np.float32), velocity
-
-
-def scaled_states(state: Any, scale: Array) -> Array:
-    return np.asarray(dense(state) * scale[:, None])
-
-
 def _place(state: Any, scale: Array, velocity: Any, *, components: CommonComponents) -> Array:
     return components.place(scaled_states(state, scale), finite(velocity))
-
-
-def common_components(
-    cells: Cells, n_pcs: int = 20, select_genes: bool = True, step: float | None = None
-) -> CommonComponents:
-    checks.check_number("n_pcs", n_pcs, 2, 200, whole=True)
-    checks.check_number("step", step, 1e-12)
-    (state, scale, velocity), sample = observed_states(cells.adata), cells.shuffled[:SAMPLE_CELLS]
-    state, velocity = take_cells(state, sample, scaled_states, scale), take_cells(velocity, sample)
-    if not np.isfinite(state).all():
-        raise InputError(
-            "The states that velocities start from hold NaN or infinite values. Remove those cells or genes."
-        )
-    genes = np.flatnonzero(kept_genes(cells.adata) & np.isfinite(velocity).any(axis=0))
-    if select_genes and len(genes):
-        genes = genes[overdispersed(state[:, genes])]
-    if not len(genes):
-        raise InputError("No gene both varies and has a velocity: all are NaN, constant or no velocity genes.")
-    step = step or slots.parameters(cells.adata).get("veloviz_step")
-    return CommonComponents.of(state, finite(velocity), genes, n_pcs, step)
 
 
 def veloviz(
@@ -165,8 +128,8 @@ def veloviz(
     checks.check_choice("n_components", n_components, (2, 3))
     checks.check_choice("layout", layout, _LAYOUTS)
     with working("VeloViz", n_threads):
-        cells = Cells(adata)
-        components = common_components(cells, n_pcs, select_genes, step)
+        cache = CellCache(adata)
+        components = common_components(cache, n_pcs, select_genes, step)
         placed = per_cell(partial(_place, components=components), *observed_states(adata))
         current, future = placed[:, 0], placed[:, 1]
         graph = veloviz_graph(
@@ -187,4 +150,4 @@ def veloviz(
             raise InputError(f"The VeloViz graph has no edge left. {cause}")
         positions = _LAYOUTS[layout](layouts.tethered(graph, current), current, n_components, random_state)
         adata.obsp[slots.VELOVIZ_GRAPH], adata.obsm[slots.embedding_key("veloviz")] = graph, positions
-        write_arrows(adata, arrows_on(cells, ["veloviz"]))
+        write_arrows(adata, arrows_on(cache, ["veloviz"]))

@@ -1,0 +1,83 @@
+# A SingleCellExperiment as parts, and back.
+
+# For each layer, the assay that it comes from.
+.assayMap <- function(x) {
+    known <- as.character(SummarizedExperiment::assayNames(x))
+    names(known) <- known
+    # fishpond::loadFry() calls its spliced counts "counts".
+    if (all(c("counts", "unspliced") %in% known) && !"spliced" %in% known) {
+        known["spliced"] <- "counts"
+    }
+    known[nzchar(known)]
+}
+
+.packParts <- function(x, assays = .assayMap(x),
+                       obs = SummarizedExperiment::colData(x),
+                       var = SummarizedExperiment::rowData(x),
+                       dimreds = SingleCellExperiment::reducedDims(x),
+                       graphs = SingleCellExperiment::colPairs(x),
+                       uns = S4Vectors::metadata(x)) {
+    lost <- new.env()
+    lose <- function(name) assign(name, TRUE, lost)
+    parts <- list(
+        shape = rev(dim(x)),
+        layers = lapply(as.list(assays), function(name) {
+            .packMatrix(
+                SummarizedExperiment::assay(x, name, withDimnames = FALSE)
+            )
+        }),
+        obs = .pack(obs, lose, "colData"),
+        var = .pack(var, lose, "rowData"),
+        obsm = lapply(as.list(dimreds), function(places) {
+            .packMatrix(as.matrix(places))
+        }),
+        obsp = lapply(as.list(graphs), .packGraph),
+        uns = .pack(uns, lose, "metadata")
+    )
+    if (is.null(parts$uns)) parts$uns <- .pack(list())
+    c(parts, list(lost = ls(lost)))
+}
+
+.packExperiment <- function(x) {
+    x <- .asExperiment(x)
+    var <- SummarizedExperiment::rowData(x)
+    ranges <- SummarizedExperiment::rowRanges(x)
+    lost <- c(
+        attr(x, "lost"),
+        sprintf("altExp %s", SingleCellExperiment::altExpNames(x)),
+        sprintf("rowPair %s", SingleCellExperiment::rowPairNames(x))
+    )
+    if (methods::is(ranges, "GRanges")) {
+        where <- as.data.frame(unname(ranges))[seq_len(5)]
+        var[setdiff(names(where), names(var))] <-
+            where[setdiff(names(where), names(var))]
+    } else if (any(lengths(ranges) > 0)) {
+        lost <- c(lost, "rowRanges")
+    }
+    parts <- .packParts(x, var = var)
+    if (length(parts$layers) < length(SummarizedExperiment::assays(x))) {
+        lost <- c(lost, "assays without a name")
+    }
+    parts$lost <- c(parts$lost, lost)
+    parts
+}
+
+# `genes` are columns to put before the rowData.
+.unpackExperiment <- function(parts, genes = NULL) {
+    loadNamespace("SingleCellExperiment")
+    table <- function(packed, first = NULL) {
+        rows <- as.character(packed$rows)
+        columns <- c(list(), as.list(first), .unpackColumns(packed))
+        names(columns) <- as.character(names(columns))
+        methods::new("DFrame",
+            listData = columns, rownames = rows, nrows = length(rows)
+        )
+    }
+    SingleCellExperiment::SingleCellExperiment(
+        parts$layers,
+        colData = table(parts$obs), rowData = table(parts$var, genes),
+        reducedDims = parts$obsm,
+        colPairs = lapply(parts$obsp, .unpackGraph),
+        metadata = .unpack(parts$uns)
+    )
+}

@@ -1,0 +1,50 @@
+# Matrices and graphs of any class, as the dense and sparse ones that travel.
+
+.asSparse <- function(x) {
+    x <- methods::as(methods::as(x, "CsparseMatrix"), "generalMatrix")
+    methods::as(x, "dMatrix")
+}
+
+# File-backed matrices are read a block of cells at a time, never whole.
+.readInBlocks <- function(x) {
+    cells <- seq_len(ncol(x))
+    groups <- split(cells, (cells - 1L) %/% max(1L, 2e7 %/% nrow(x)))
+    blocks <- lapply(unname(groups), function(group) {
+        .asSparse(unname(as.matrix(x[, group, drop = FALSE])))
+    })
+    gather <- function(part) unlist(lapply(blocks, part))
+    methods::new("dgCMatrix",
+        Dim = dim(x),
+        i = gather(function(block) block@i),
+        x = gather(function(block) block@x),
+        p = c(0L, cumsum(gather(function(block) diff(block@p))))
+    )
+}
+
+.packMatrix <- function(x) {
+    if (methods::is(x, "sparseMatrix")) return(.asSparse(x))
+    if (methods::is(x, "DelayedArray")) return(.readInBlocks(x))
+    x <- as.matrix(x)
+    if (!is.numeric(x) && !is.logical(x)) {
+        .refuse("A matrix holds ", typeof(x), " values. Give numbers.")
+    }
+    if (is.logical(x) || is.integer(x) && anyNA(x)) storage.mode(x) <- "double"
+    x
+}
+
+# Graphs travel with a column for each source cell.
+.packGraph <- function(pairs) {
+    values <- S4Vectors::mcols(pairs)
+    Matrix::sparseMatrix(
+        i = S4Vectors::to(pairs), j = S4Vectors::from(pairs),
+        x = if (length(values)) as.double(values[[1]]) else 1,
+        dims = rep(S4Vectors::nnode(pairs), 2)
+    )
+}
+
+.unpackGraph <- function(graph) {
+    S4Vectors::SelfHits(
+        rep.int(seq_len(ncol(graph)), diff(graph@p)), graph@i + 1L,
+        nnode = ncol(graph), x = graph@x
+    )
+}

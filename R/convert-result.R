@@ -1,0 +1,80 @@
+# Where a velocity result lies in the user's object.
+
+.resultName <- "velocity"
+.countPCs <- "kappavelo_pcs"
+# These graphs are the user's to see; the others stay with the altExp.
+.sharedGraphs <- c("velocity_transitions", "veloviz_graph")
+
+.hasResult <- function(x) {
+    force(x) # S4 dispatch would reword an error in the argument.
+    .resultName %in% SingleCellExperiment::altExpNames(x) &&
+        !is.null(S4Vectors::metadata(.result(x))$kappavelo)
+}
+
+.result <- function(x) {
+    SingleCellExperiment::altExp(x, .resultName)
+}
+
+.packResult <- function(x, graphs = TRUE) {
+    result <- .result(x)
+    both <- function(part) c(as.list(part(x)), as.list(part(result)))
+    own <- S4Vectors::metadata(x)
+    uns <- S4Vectors::metadata(result)
+    colours <- grep("_colors$", names(own), value = TRUE)
+    uns[colours] <- own[colours]
+    pairs <- if (graphs) both(SingleCellExperiment::colPairs)
+    .packParts(result,
+        obs = SummarizedExperiment::colData(x),
+        dimreds = both(SingleCellExperiment::reducedDims),
+        graphs = pairs[!duplicated(names(pairs), fromLast = TRUE)],
+        uns = uns
+    )
+}
+
+.packSaved <- function(x) {
+    x <- .asExperiment(x)
+    if (!.hasResult(x)) return(.packExperiment(x))
+    parts <- .packResult(x)
+    if (nrow(x) > nrow(.result(x))) {
+        parts$lost <- c(parts$lost, "all but the velocity result")
+    }
+    parts
+}
+
+# Embeddings, arrows and graphs join the user's own.
+.storeAdded <- function(x, parts) {
+    for (name in setdiff(names(parts$obsm), .countPCs)) {
+        SingleCellExperiment::reducedDim(x, name, withDimnames = FALSE) <-
+            parts$obsm[[name]]
+    }
+    for (name in intersect(names(parts$obsp), .sharedGraphs)) {
+        SingleCellExperiment::colPair(x, name) <-
+            .unpackGraph(parts$obsp[[name]])
+    }
+    x
+}
+
+.storeResult <- function(x, parts, genes = NULL) {
+    x <- .storeAdded(x, parts)
+    cells <- SummarizedExperiment::colData(x)
+    columns <- .unpackColumns(parts$obs)
+    for (name in names(columns)) cells[[name]] <- columns[[name]]
+    x@colData <- cells
+    parts$obs$items <- list()
+    parts$obsm <- parts$obsm[names(parts$obsm) == .countPCs]
+    parts$obsp <- parts$obsp[!names(parts$obsp) %in% .sharedGraphs]
+    if (!is.null(colnames(x))) parts$obs$rows <- colnames(x)
+    result <- .unpackExperiment(parts, genes)
+    if (is.null(colnames(x))) colnames(result) <- NULL
+    SingleCellExperiment::altExp(x, .resultName) <- result
+    x
+}
+
+# A result alone, laid out as if kappaVelo() had been run on its counts.
+.unpackSaved <- function(parts) {
+    counts <- parts
+    counts$layers <- parts$layers[names(parts$layers) %in% .countNames]
+    counts$obs$items <- counts$var$items <- counts$obsm <- counts$obsp <- list()
+    counts$uns <- .pack(list(kappavelo_written = TRUE))
+    .storeResult(.unpackExperiment(counts), parts)
+}

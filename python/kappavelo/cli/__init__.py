@@ -1,0 +1,107 @@
+"""The command line. It imports the rest only once the arguments are sound, so that help comes at once."""
+
+import argparse
+import logging
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from .. import __version__
+from ..errors import InputError
+
+_EXAMPLES = """examples:
+  kappavelo run sample.loom -o velocity.h5ad --report report.html
+  kappavelo run day1/Solo.out day2/Solo.out -o velocity.h5ad --batch sample --veloviz
+  kappavelo run cells.h5ad -o velocity.h5ad --color clusters --lineage Stem Neuron --lineage Stem Glia"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"kappavelo: {message} (see {self.prog} --help)\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="kappavelo",
+        description="RNA velocity from spliced and unspliced counts, with a verdict on whether to trust it.",
+    )
+    parser.add_argument("--version", action="version", version=f"kappavelo {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    summary = "estimate velocities from counts"
+    run = commands.add_parser(
+        "run", help=summary, description=summary, epilog=_EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    run.add_argument(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help=".loom, .h5ad, .zarr, .rds, or a folder from STARsolo, kb-python or alevin-fry; several are joined",
+    )
+    run.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        type=Path,
+        metavar="OUT",
+        help="the result: .h5ad, .rds, or .zarr for data too large for memory",
+    )
+    run.add_argument("--report", type=Path, metavar="PAGE", help="also write a one-page HTML report")
+    run.add_argument("--color", metavar="COLUMN", help="the cell annotation that holds the clusters")
+    run.add_argument("--method", choices=("kappa", "eco"), default="kappa", help="κ-velo (the default) or eco-velo")
+    run.add_argument(
+        "--preset", choices=("default", "paper"), default="default", help="'paper' is the method as published"
+    )
+    run.add_argument(
+        "--lineage",
+        nargs=2,
+        action="append",
+        metavar=("PARENT", "CHILD"),
+        help="two clusters of --color whose order is known; may be repeated",
+    )
+    run.add_argument("--root", metavar="CLUSTER", help="the cluster of --color that the process starts from")
+    run.add_argument("--batch", metavar="COLUMN", help="fit each batch on its own; 'sample' names the joined inputs")
+    run.add_argument("--use-rep", metavar="KEY", help="find neighbours in this embedding, such as X_harmony")
+    run.add_argument(
+        "--ambiguous",
+        choices=("spliced", "unspliced", "drop"),
+        default="spliced",
+        help="where ambiguous counts go (default: spliced)",
+    )
+    run.add_argument("--veloviz", action="store_true", help="add a VeloViz embedding, and draw the report on it")
+    run.add_argument("--threads", type=int, metavar="N", help="default: all cores")
+    run.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="run on this Dask cluster; INPUT and OUT are then .zarr stores that its workers can reach",
+    )
+    run.add_argument("-v", "--verbose", action="store_true", help="log each step and its time")
+
+    summary = "run on a built-in simulation, and leave a result, a picture and a report"
+    demo = commands.add_parser("demo", help=summary, description=summary)
+    demo.add_argument(
+        "-o", "--output", type=Path, default=Path("kappavelo-demo"), metavar="FOLDER", help="default: kappavelo-demo"
+    )
+    demo.set_defaults(verbose=False)
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("kappavelo").setLevel(logging.INFO if options.verbose else logging.WARNING)
+    # A batch system's kill then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        from . import commands
+
+        print(commands.run(options) if options.command == "run" else commands.demo(options.output))
+    except (InputError, OSError) as error:
+        print("kappavelo:", *str(error).split(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("kappavelo: stopped", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,105 @@
+"""What `kappavelo run` and `kappavelo demo` do."""
+
+from argparse import Namespace
+from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from anndata import AnnData
+
+from .. import io, simulate, tl
+from ..data import checks, slots, verdicts
+from ..errors import InputError
+from ..io.output import atomically
+from ..pipelines import eco_velo, kappa_velo
+from ..runtime.threads import using_threads
+
+
+def _summary(vel: AnnData, written: list[Path]) -> str:
+    p_value = vel.uns[slots.RECORD]["direction"]["p_value"]
+    return (
+        f"{vel.n_obs:,} cells, {vel.n_vars:,} genes, p = {p_value:.2g}. "
+        f"{verdicts.headline(vel)} {verdicts.details(vel)}\n"
+        f"Wrote {', '.join(map(str, written))}"
+    )
+
+
+def _cluster(address: str | None) -> AbstractContextManager[Any]:
+    if address is None:
+        return nullcontext()
+    if not find_spec("distributed"):
+        raise InputError("--scheduler needs the dask extra: pip install '.[dask]' in kappavelo's folder.")
+    from distributed import Client
+
+    client: AbstractContextManager[Any] = Client(address, timeout=10)
+    return client
+
+
+def _check_options(options: Namespace) -> None:
+    io.check_output(options.output, options.inputs)
+    if options.report:
+        io.check_output(options.report, options.inputs, (".html", ".htm"))
+    if (options.lineage or options.root) and not (options.color and options.method == "kappa"):
+        raise InputError("--lineage and --root need --color, the column that holds their clusters, and --method kappa.")
+    stores = [path.suffix.lower() == ".zarr" for path in (*options.inputs, options.output)]
+    if options.scheduler and (stores != [True, True] or options.method != "kappa"):
+        raise InputError("--scheduler needs one .zarr input, a .zarr output and --method kappa.")
+
+
+def run(options: Namespace) -> str:
+    _check_options(options)
+    with using_threads(options.threads), _cluster(options.scheduler):
+        inputs = options.inputs if len(options.inputs) > 1 else options.inputs[0]
+        adata = io.read(inputs, ambiguous=options.ambiguous, lazy=options.scheduler is not None)
+        # A column of numbers may colour the report, but it is no clustering unless a lineage says so.
+        numeric = (
+            options.color
+            and checks.cell_column(adata, options.color).dtype.kind == "f"
+            and not (options.lineage or options.root)
+        )
+        shared = {
+            "preset": options.preset,
+            "cluster_key": None if numeric else options.color,
+            "batch_key": options.batch,
+            "use_rep": options.use_rep,
+        }
+        if options.method == "eco":
+            vel = eco_velo(adata, **shared)
+        else:
+            lazy = options.output.suffix.lower() == ".zarr" and find_spec("dask") is not None
+            vel = kappa_velo(adata, lineage=options.lineage, root=options.root, lazy=lazy, **shared)
+        del adata
+        basis = "veloviz" if options.veloviz else None
+        if basis:
+            tl.veloviz(vel)
+        if options.report is None:
+            io.write(vel, options.output)
+        else:
+            from ..reporting.page import report
+
+            # The page takes its place last, so that a failure leaves neither file.
+            with atomically(options.report) as page:
+                report(vel, page, color=options.color, basis=basis)
+                io.write(vel, options.output)
+    return _summary(vel, [path for path in (options.output, options.report) if path])
+
+
+def demo(folder: Path) -> str:
+    from matplotlib.figure import Figure
+
+    from .. import pl
+    from ..reporting.page import report
+
+    folder.mkdir(parents=True, exist_ok=True)
+    result, picture, page = written = [folder / name for name in ("velocity.h5ad", "velocity.png", "report.html")]
+    io.check_output(result)
+    vel = kappa_velo(simulate.counts("tree"), cluster_key="clusters")
+    tl.veloviz(vel)
+    io.write(vel, result)
+    figure = Figure((7, 5), layout="constrained")
+    pl.stream(vel, ax=figure.subplots())
+    with atomically(picture) as scratch:
+        figure.savefig(scratch, dpi=150)
+    report(vel, page, title="kappavelo demo: a simulated fork")
+    return _summary(vel, written)

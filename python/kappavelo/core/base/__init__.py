@@ -1,0 +1,1 @@
+"""Vectors, counts, neighbours, principal components, graph calculus and kinetics."""

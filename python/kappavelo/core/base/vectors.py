@@ -1,0 +1,25 @@
+"""Arithmetic on rows of vectors."""
+
+import numpy as np
+
+from ...types import Array
+
+
+def reciprocal(values: Array) -> Array:
+    """1 / values, and zero where they are zero or so near it that this would overflow."""
+    result = np.zeros(np.shape(values), np.result_type(values, np.float32))
+    return np.divide(1, values, out=result, where=~(np.abs(values) < np.finfo(result.dtype).tiny))
+
+
+def dots(left: Array, right: Array) -> Array:
+    """Row by row."""
+    return np.asarray(np.einsum("ij,ij->i", left, right))
+
+
+def lengths(vectors: Array) -> Array:
+    return np.asarray(np.sqrt(dots(vectors, vectors)))
+
+
+def unit(vectors: Array) -> Array:
+    """Rows of length one; zero rows stay zero."""
+    return np.asarray(vectors * reciprocal(lengths(vectors))[:, None])

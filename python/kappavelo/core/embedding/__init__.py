@@ -1,0 +1,1 @@
+"""Layouts of cells, and arrows on them."""

@@ -1,0 +1,1 @@
+"""The shared flow: its direction, its speeds, and the verdict on it."""

@@ -1,0 +1,130 @@
+"""Whether the counts have an arrow of time, and where, judged on genes that did not shape the flow.
+
+Tests are combined as Cauchy scores, cot(π·p): their weighted mean is again such a score, however they overlap.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtr, ndtri
+
+from ...runtime.threads import in_threads, spans
+from ...types import Array
+from ..base.vectors import dots, lengths, reciprocal, unit
+from .direction import Orientation
+from .inputs import FlowInputs
+from .regions import Regions
+
+# Strict, because the genes of one programme are not fully independent.
+LEVEL = 0.001
+THRESHOLD = float(-ndtri(LEVEL))
+BELIEVED = 0.5
+FEWEST_CELLS = 10
+_LOCAL_Z = 0.5
+_RESTING = 0.15  # of the speed of the population's moving cells
+
+
+def as_score(z: Array) -> Array:
+    return np.asarray(np.sign(z) / np.tan(np.pi * ndtr(-np.minimum(np.abs(z), 30))))
+
+
+def as_z(score: Array) -> Array:
+    return np.asarray(-np.sign(score) * ndtri(np.arctan2(1, np.abs(score)) / np.pi))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Scores of all cells together, of each cluster (NaN if it is too small), and of the regions around each cell.
+
+    `local` is the confidence, from 0 to 1, that a cell deserves if its region has a direction.
+    """
+
+    score: float
+    by_cluster: Array
+    by_cell: Array
+    local: Array
+
+    def vouching(self, judged: Array, other: Array) -> "Verdict":
+        """The counts vouch for `other` velocities as far as those follow the ones that were `judged`."""
+        return replace(self, local=self.local * np.maximum(dots(unit(judged), unit(other)), 0))
+
+
+def confidence(score: Array, local: Array) -> Array:
+    """0.5 or more where the region's `score` passes the test, and the cell's own evidence does too."""
+    return np.asarray(np.minimum(ndtr(as_z(score) - THRESHOLD), local))
+
+
+def _z_score(area: Array, weight: Array) -> Array:
+    """Of the genes' votes along the last axis, if each one's sign were a coin toss."""
+    # The root keeps a few strong genes from deciding alone.
+    size = np.abs(area)
+    return np.asarray(np.copysign(np.sqrt(size), area) @ weight * reciprocal(np.sqrt(size @ weight**2)))
+
+
+def _moments(places: Array, field: Array, group: Array, n_groups: int) -> Array:
+    """For each group of cells, the sum of (1, place) ⊗ (1, field). Those of a union add up."""
+    left, right = (np.column_stack([np.ones(len(group)), values]) for values in (places, field))
+    inside = np.flatnonzero(group >= 0)
+    cells = sparse.csr_matrix((np.ones(len(inside)), (group[inside], inside)), (n_groups, len(group)))
+    moments = np.zeros((n_groups, left.shape[1], right.shape[1]))
+    for total, own in zip(moments, np.split(cells.indices, cells.indptr[1:-1]), strict=False):
+        total += left[own].T @ right[own]
+    return moments
+
+
+def _regional_z(inputs: FlowInputs, genes: Array, fields: list[Array], regions: Regions, clusters: Array) -> Array:
+    """Fields × (regions, then clusters). A gene's vote is the area that it sweeps about the region's own mean.
+
+    That is zero for any u = slope · s + intercept, so cells at rest earn no vote, whatever lies beside them.
+    """
+    s, u, places = inputs.clean.s_loadings[:, genes], inputs.clean.u_loadings[:, genes], inputs.clean.places
+    row, column = np.triu_indices(len(s), 1)
+    wedge, found = u[row] * s[column] - u[column] * s[row], []
+    for field in fields:
+        by_region = np.tensordot(regions.members, _moments(places, field, regions.patch, regions.members.shape[1]), 1)
+        sums = np.concatenate([by_region, _moments(places, field, clusters, clusters.max() + 1)])
+        swept = sums[:, 1:, 1:] - sums[:, 1:, :1] * sums[:, :1, 1:] * reciprocal(sums[:, :1, :1])
+        area = (swept[:, row, column] - swept[:, column, row]).astype(np.float32) @ wedge
+        found.append(_z_score(area, inputs.weight[genes]))
+    return np.array(found, np.float64)
+
+
+def _local_z(inputs: FlowInputs, genes: Array, field: Array) -> Array:
+    """For each cell, of the area that its own step sweeps about the population's mean."""
+    s, u, places = inputs.clean.s_loadings[:, genes], inputs.clean.u_loadings[:, genes], inputs.clean.places
+    places, field = (values.astype(np.float32) for values in (places - inputs.graph.component_mean(places), field))
+    return np.concatenate(
+        [
+            _z_score(
+                (places[cells] @ u) * (field[cells] @ s) - (places[cells] @ s) * (field[cells] @ u),
+                inputs.weight[genes],
+            )
+            for cells in spans(len(places), 128)
+        ]
+    )
+
+
+def judge(inputs: FlowInputs, orientation: Orientation, speed: Array, clusters: Array) -> Verdict:
+    """Each half of the genes judges the other's directions. `clusters` numbers each cell's cluster, or is -1."""
+    graph, regions = inputs.graph, Regions.of(inputs.graph)
+    descending, turning = (lengths(way)[:, None] for way in (orientation.ways.descent, orientation.ways.rotation))
+
+    def trial(half: int) -> tuple[Array, Array]:
+        ways, others = orientation.by_half[half], inputs.half == bool(half)
+        return (
+            _regional_z(inputs, others, [ways.descent, ways.rotation], regions, clusters),
+            _local_z(inputs, others, descending * ways.descent + turning * unit(ways.rotation)),
+        )
+
+    # The two trials compare the same two halves, so their mean is no more precise than either.
+    regional, local = ((first + second) / 2 for first, second in zip(*in_threads(trial, [0, 1]), strict=True))
+    by_region, by_cluster = np.split(as_score(regional).mean(axis=0), [len(regions.weight)])
+    by_region *= regions.weight
+    by_cluster[np.bincount(clusters + 1)[1:] < FEWEST_CELLS] = np.nan
+    # A large region can hold resting cells too, so each cell needs a lag and a speed of its own.
+    speed = np.maximum(speed, 0).astype(np.float64)
+    resting = _RESTING * graph.component_mean(speed**2) * reciprocal(graph.component_mean(speed))
+    moving = speed**4 * reciprocal(speed**4 + resting**4)
+    own = np.minimum(ndtr(graph.diffuse(local, 2) - _LOCAL_Z), moving)
+    return Verdict(float(by_region.sum()), by_cluster, regions.sum_at_cells(by_region), own)

@@ -1,0 +1,1 @@
+"""The published κ-velo: a curve and a time scale for each gene."""

@@ -1,0 +1,121 @@
+"""Passes over blocks of cells or genes: on threads, or through Dask when a layer is a Dask array."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from ..core.base.counts import as_counts, fingerprints
+from ..runtime.progress import step
+from ..runtime.threads import in_threads, spans, using_threads
+from ..types import Array
+
+Result = TypeVar("Result")
+
+_GENE_BLOCK = 32
+# Gene-wise fits gain nothing from more cells than this.
+GENE_FIT_CELLS = 50_000
+
+
+@contextmanager
+def working(name: str, n_threads: int | None) -> Iterator[None]:
+    """The frame of a public step: its threads, its progress bars and its log line."""
+    with using_threads(n_threads), step(name):
+        yield
+
+
+def is_lazy(array: Any) -> bool:
+    return "dask.array" in sys.modules and isinstance(array, sys.modules["dask.array"].Array)
+
+
+def cell_spans(n_cells: int) -> list[slice]:
+    return spans(n_cells, int(np.clip(n_cells // 256, 512, 4096)))
+
+
+def map_cells(function: Callable[..., Result], *arrays: Any) -> list[Result]:
+    """`function` of each block of rows of the arrays."""
+    if any(map(is_lazy, arrays)):
+        from . import lazy
+
+        return lazy.compute(lazy.by_cells(function, arrays))
+    return in_threads(lambda cells: function(*(array[cells] for array in arrays)), cell_spans(arrays[0].shape[0]))
+
+
+def per_cell(function: Callable[..., Array], *arrays: Any) -> Array:
+    """Small results for each cell, gathered in memory."""
+    return np.concatenate(map_cells(function, *arrays))
+
+
+def new_layer(function: Callable[..., Array], *arrays: Any, n_genes: int) -> Any:
+    """A dense float32 layer, block by block. It is lazy if one of the arrays is."""
+    if any(map(is_lazy, arrays)):
+        from . import lazy
+
+        return lazy.stack(function, arrays, np.empty((0, n_genes), np.float32))
+    layer = np.empty((arrays[0].shape[0], n_genes), np.float32)
+    map_cells(lambda target, *blocks: np.copyto(target, function(*blocks)), layer, *arrays)
+    return layer
+
+
+def keep_columns(layer: Any, genes: Array) -> Any:
+    """A copy of some genes of a layer. Counts that are not a plain dense array become CSR."""
+    if is_lazy(layer):
+        from . import lazy
+
+        return lazy.stack(lambda block: as_counts(block)[:, genes], [layer], as_counts(np.empty((0, len(genes)))))
+    if sparse.issparse(layer):
+        return as_counts(layer.tocsr()[:, genes])
+    return sparse.vstack(map_cells(lambda block: as_counts(block)[:, genes], layer), "csr")
+
+
+def dense(block: Any) -> Array:
+    return np.asarray(block.toarray() if sparse.issparse(block) else block, np.float32)
+
+
+def finite(block: Any) -> Array:
+    """Dense, with zero for NaN: other tools mark genes without a velocity that way."""
+    values = dense(block)
+    return values if np.isfinite(values).all() else np.nan_to_num(values, posinf=0, neginf=0)
+
+
+def take_cells(layer: Any, cells: Array, transform: Callable[..., Any] = dense, *per_cell_arrays: Array) -> Array:
+    """Some rows of a layer in the order given, as a dense array, after `transform(rows, *their values)`."""
+    if not is_lazy(layer) and (sparse.issparse(layer) or isinstance(layer, np.ndarray)):
+        layer = layer.tocsr() if sparse.issparse(layer) else layer
+
+        def rows(some: Array) -> Array:
+            return dense(transform(layer[some], *(values[some] for values in per_cell_arrays)))
+
+        return np.asarray(new_layer(rows, cells, n_genes=rows(cells[:1]).shape[1]))
+    wanted = np.zeros(layer.shape[0], bool)
+    wanted[cells] = True
+
+    def pick(block: Any, mask: Array, *values: Array) -> Array:
+        return dense(transform(block[mask], *(value[mask] for value in values)))
+
+    return np.asarray(per_cell(pick, layer, wanted, *per_cell_arrays)[np.argsort(np.argsort(cells))])
+
+
+def shuffled_cells(layer: Any, usable: Array) -> Array:
+    """The usable cells in a pseudo-random order that depends on their values alone."""
+    order = np.argsort(per_cell(fingerprints, layer), kind="stable")
+    return order[usable[order]]
+
+
+def map_genes(function: Callable[..., Result], layers: list[Any], cells: Array, *per_gene: Any) -> list[Result]:
+    """`function` of each block of columns of the layers' `cells`, and of the matching per-gene values."""
+    blocks = spans(layers[0].shape[1], _GENE_BLOCK)
+    if any(map(is_lazy, layers)):
+        from . import lazy
+
+        return lazy.compute(lazy.by_genes(function, layers, cells, per_gene, blocks))
+    layers = [layer.tocsc() if sparse.issparse(layer) else layer for layer in layers]
+    return in_threads(
+        lambda genes: function(
+            *(dense(layer[:, genes][cells]) for layer in layers), *(values[genes] for values in per_gene)
+        ),
+        blocks,
+    )

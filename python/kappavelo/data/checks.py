@@ -1,0 +1,136 @@
+"""Checks on counts and options. Every error names the cause and the cure."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from ..core.base.counts import Totals, looks_logged, totals
+from ..errors import InputError
+from ..types import Array
+from . import slots
+from .blocks import map_cells, take_cells
+
+MIN_CELLS = 30
+MIN_DEPTH = 10
+COUNT_LAYERS = (slots.SPLICED, slots.UNSPLICED)
+
+
+def count_layers(adata: AnnData) -> list[Any]:
+    cure = "Velocity needs raw counts in both 'spliced' and 'unspliced'; kv.read() and kv.attach() load them."
+    return [slots.require(adata, "layers", name, cure) for name in COUNT_LAYERS]
+
+
+def count_totals(adata: AnnData) -> list[Totals]:
+    return [Totals.join(map_cells(totals, layer)) for layer in count_layers(adata)]
+
+
+def unspliced_share(spliced: Totals, unspliced: Totals) -> Array:
+    total = spliced.per_cell + unspliced.per_cell
+    return np.asarray(unspliced.per_cell / np.where(total > 0, total, np.nan))
+
+
+def check_enough_cells(n_cells: int, which: str = "The data have") -> None:
+    if n_cells < MIN_CELLS:
+        raise InputError(
+            f"{which} only {n_cells} cells with counts, and velocity needs at least {MIN_CELLS}. "
+            "Add cells, and check that the matrix is not transposed."
+        )
+
+
+def checked_totals(adata: AnnData) -> list[Totals]:
+    """Totals of the spliced and the unspliced layer, once they have proved to be usable raw counts."""
+    layers = count_layers(adata)
+    check_enough_cells(adata.n_obs if adata.n_vars else 0)
+    for name, layer in zip(COUNT_LAYERS, layers, strict=True):
+        if np.dtype(layer.dtype).kind not in "biuf":
+            raise InputError(f"The {name!r} counts are of type {layer.dtype}, not numbers. Give raw counts.")
+    both = count_totals(adata)
+    for name, layer, sums in zip(COUNT_LAYERS, layers, both, strict=True):
+        if not np.isfinite(sums.per_cell).all():
+            raise InputError(
+                f"The {name!r} counts hold NaN or infinite values. Give raw counts, with 0 where there is none."
+            )
+        if sums.lowest < 0:
+            raise InputError(
+                f"The {name!r} counts hold negative values, as scaled or corrected data do. Give raw counts."
+            )
+        if not sums.per_cell.any():
+            raise InputError(
+                f"The {name!r} counts are all zero. Count the reads again with introns in the annotation "
+                "(velocyto, STARsolo Velocyto, kb nac or alevin-fry USA), and check that the barcodes match."
+            )
+        if sums.gene_max.max() <= 20 and looks_logged(take_cells(layer, np.flatnonzero(sums.per_cell)[:200])):
+            raise InputError(
+                f"The {name!r} counts look log-transformed. Give raw counts: kappavelo normalises them itself."
+            )
+    depth = both[0].per_cell[both[0].per_cell > 0]
+    check_enough_cells(len(depth))
+    if np.median(depth) < MIN_DEPTH:
+        raise InputError(
+            f"The counts are too shallow for velocity: the median cell has {np.median(depth):g} spliced counts. "
+            "Keep all genes, and remove empty droplets."
+        )
+    return both
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if value not in choices:
+        raise InputError(f"Unknown {name} {value!r}. Choose one of {slots.listing(choices)}.")
+
+
+def check_number(name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False) -> None:
+    """`None` passes: it stands for a default."""
+    if value is not None and not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
+        limits = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
+        raise InputError(f"{name} must be a {'whole ' if whole else ''}number {limits}, not {value!r}.")
+
+
+def cell_column(adata: AnnData, key: str) -> "pd.Series[Any]":
+    column: pd.Series[Any] = slots.require(adata, "obs", key, "Name one of these columns of cell annotation.")
+    return column
+
+
+def cell_groups(adata: AnnData, key: str) -> pd.Categorical:
+    return pd.Categorical(cell_column(adata, key)).remove_unused_categories()
+
+
+def name_mask(names: "pd.Index[Any]", chosen: Any, what: str) -> Array:
+    """A mask from a mask, from names or from positions."""
+    chosen = np.atleast_1d(np.asarray(list(chosen) if isinstance(chosen, set) else chosen))
+    if chosen.dtype == bool:
+        if len(chosen) != len(names):
+            raise InputError(f"The mask of {what} has {len(chosen)} values, but there are {len(names)}.")
+        return np.asarray(chosen)
+    names = pd.RangeIndex(len(names)) if chosen.dtype.kind in "iu" else names
+    unknown = chosen[~pd.Index(chosen).isin(names)]
+    if len(unknown):
+        raise InputError(
+            f"Unknown {what}: {slots.listing(unknown)}. The data's names look like {slots.listing(names[:3])}."
+        )
+    return np.asarray(names.isin(chosen))
+
+
+def batch_codes(adata: AnnData, batch_key: str | None, usable: Array) -> Array:
+    """Batches numbered from the largest."""
+    if batch_key is None:
+        return np.zeros(adata.n_obs, np.intp)
+    column = cell_column(adata, batch_key)
+    if column.isna().any():
+        raise InputError(f"{column.isna().sum()} cells have no batch in {batch_key!r}. Give each cell one.")
+    codes, names = pd.factorize(column.astype(str), sort=True)
+    sizes = np.bincount(codes[usable], minlength=len(names))
+    check_enough_cells(sizes.min(), f"Batch {names[sizes.argmin()]!r} has")
+    return np.asarray(np.argsort(np.argsort(-sizes, kind="stable"))[codes])
+
+
+def coordinates(adata: AnnData, key: str) -> Array:
+    """An entry of `obsm` as an array of numbers, in double precision."""
+    found = slots.require(adata, "obsm", key, "Name one of these, or make an embedding with kv.tl.embed().")
+    try:
+        return np.asarray(found, np.float64).reshape(adata.n_obs, -1)
+    except (TypeError, ValueError):
+        raise InputError(f"obsm[{key!r}] is not a dense matrix of numbers. Name an embedding.") from None

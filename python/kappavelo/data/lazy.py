@@ -1,0 +1,174 @@
+"""The Dask side of `blocks`: the same functions of blocks, as tasks on the user's cluster.
+
+Without a cluster nothing is held: a lazy layer's blocks are made again each time they are read,
+which is faster than reading them back from disk.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import anndata
+import dask
+import dask.array as da
+import numpy as np
+import zarr
+from dask.delayed import delayed
+from dask.optimization import cull
+from scipy import sparse
+
+from ..core.base.counts import as_counts
+from ..core.base.neighbors import pool
+from ..runtime.threads import in_threads, spans
+from ..types import Array, Sparse
+
+_TILE_VALUES = 4_000_000  # of a dense block
+_STORED_GENES = 256
+_COLUMN_VALUES = 50_000_000  # of a block of genes, were it dense
+
+
+def _client() -> Any:
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+
+
+def compute(tasks: list[Any]) -> list[Any]:
+    if _client() is not None:
+        return list(dask.compute(*tasks))
+    # Our own pool keeps the thread limit, the progress bar and Ctrl-C.
+    graph, keys = dict(dask.optimize(*tasks)[0].dask), [task.key for task in tasks]
+    return in_threads(lambda key: dask.get(cull(graph, [key])[0], key), keys)
+
+
+def _held(array: Any) -> Any:
+    return array if _client() is None else array.persist()
+
+
+def _call(function: Callable[..., Any], *blocks: Any) -> Any:
+    return function(*blocks)
+
+
+def _as_task(value: Any) -> Any:
+    """One node of the graph, however many tasks use it."""
+    return delayed(value, traverse=False, pure=False)
+
+
+def _side_by_side(tiles: list[Any]) -> Any:
+    return sparse.hstack(tiles, "csr") if sparse.issparse(tiles[0]) else np.hstack(tiles)
+
+
+def _row_spans(array: Any) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(np.cumsum([0, *array.chunks[0]]).tolist())]
+
+
+def _row_blocks(array: Any, rows: list[slice]) -> list[Any]:
+    if not isinstance(array, da.Array):
+        whole = _as_task(array) if _client() is None else None
+        return [_as_task(array[cells]) if whole is None else whole[cells] for cells in rows]
+    tiles = array.rechunk({0: tuple(cells.stop - cells.start for cells in rows)}).to_delayed(optimize_graph=False)
+    return [row[0] if len(row) == 1 else delayed(_side_by_side)(list(row)) for row in tiles]
+
+
+def by_cells(function: Callable[..., Any], arrays: Sequence[Any]) -> list[Any]:
+    rows = _row_spans(next(array for array in arrays if isinstance(array, da.Array)))
+    shared = _as_task(function)
+    return [
+        delayed(_call)(shared, *blocks) for blocks in zip(*(_row_blocks(array, rows) for array in arrays), strict=True)
+    ]
+
+
+def stack(function: Callable[..., Any], arrays: Sequence[Any], meta: Any) -> Any:
+    """A lazy layer whose blocks of rows `function` makes; `meta` has their class and width."""
+    heights = next(array for array in arrays if isinstance(array, da.Array)).chunks[0]
+    tasks = zip(by_cells(function, arrays), heights, strict=True)
+    return _held(da.concatenate([da.from_delayed(task, (height, meta.shape[1]), meta=meta) for task, height in tasks]))
+
+
+def by_genes(
+    function: Callable[..., Any], layers: list[Any], cells: Array, per_gene: Sequence[Any], blocks: list[slice]
+) -> list[Any]:
+    rows = np.sort(cells)
+    widths = tuple(genes.stop - genes.start for genes in blocks)
+    samples = [da.asarray(layer)[rows].rechunk((-1, widths)).to_delayed(optimize_graph=False)[0] for layer in layers]
+    order, shared = _as_task(np.searchsorted(rows, cells)), _as_task(function)
+    return [
+        delayed(_call)(shared, *(tile[order] for tile in tiles), *(_as_task(values[genes]) for values in per_gene))
+        for genes, *tiles in zip(blocks, *samples, strict=True)
+    ]
+
+
+def _columns(block: Any, genes: slice) -> Sparse:
+    return as_counts(block)[:, genes]
+
+
+def smoothed(counts: Any, scale: Array, members: Array) -> Any:
+    """`pool` as a lazy layer.
+
+    A cell's neighbours can be in any block of cells, so counts that are themselves lazy are first
+    regrouped into blocks of genes, each with every cell.
+    """
+    n_cells, n_genes = counts.shape
+    rows = spans(n_cells, max(_TILE_VALUES // n_genes, 1))
+    if isinstance(counts, da.Array):
+        genes, blocks = (
+            spans(n_genes, int(np.clip(_COLUMN_VALUES // n_cells, 1, 256))),
+            _row_blocks(counts, _row_spans(counts)),
+        )
+        columns = dask.persist(
+            *(delayed(sparse.vstack)([delayed(_columns)(block, part) for block in blocks], "csr") for part in genes)
+        )
+    else:
+        genes, columns = [slice(0, n_genes)], (_as_task(as_counts(counts)),)
+    shared_scale, meta = _as_task(scale), np.empty((0, 0), np.float32)
+    tiles = [
+        [
+            da.from_delayed(
+                delayed(pool)(column, shared_scale, group),
+                (cells.stop - cells.start, part.stop - part.start),
+                meta=meta,
+            )
+            for column, part in zip(columns, genes, strict=True)
+        ]
+        for cells, group in zip(rows, _row_blocks(members, rows), strict=True)
+    ]
+    return _held(da.block(tiles))
+
+
+def _store_rows(block: Array, rows: Array, *, target: Any) -> None:
+    target[rows[0] : rows[-1] + 1] = block
+
+
+def write_layers(layers: dict[str, Any], path: Path) -> None:
+    """Add lazy layers to an AnnData in Zarr. Workers write dense blocks; sparse ones pass here one at a time."""
+    group: Any = zarr.open_group(path / "layers", mode="r+", use_consolidated=False)
+    for name, layer in layers.items():
+        if sparse.issparse(layer._meta):
+            for number, task in enumerate(by_cells(as_counts, [layer])):
+                block = compute([task])[0]
+                if number == 0:
+                    options = {"indptr_dtype": np.int64, "chunks": (_TILE_VALUES,)}
+                    anndata.io.write_elem(group, name, block, dataset_kwargs=options)
+                else:
+                    anndata.io.sparse_dataset(group[name]).append(block)
+        else:
+            layer = layer.rechunk({0: layer.chunks[0][0]})
+            chunks = layer.chunks[0][0], min(layer.shape[1], _STORED_GENES)
+            # Smoothed counts hardly compress, and trying takes longer than making them.
+            target = group.create_array(
+                name,
+                shape=layer.shape,
+                chunks=chunks,
+                dtype=layer.dtype,
+                compressors=None,
+                config={"write_empty_chunks": True},
+            )
+            target.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+            compute(by_cells(partial(_store_rows, target=target), [layer, np.arange(layer.shape[0])]))
+    zarr.consolidate_metadata(path)

@@ -1,0 +1,66 @@
+"""Reading cells, genes, layers and the neighbour graph out of an AnnData."""
+
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from ..core.base.neighbors import Neighbors
+from ..core.base.vectors import reciprocal
+from ..errors import InputError
+from ..types import Array
+from . import slots
+from .blocks import dense, is_lazy
+
+
+def usable_cells(adata: AnnData) -> Array:
+    """A mask of the cells that have counts."""
+    return np.broadcast_to(np.asarray(adata.obs.get(slots.SIZE_FACTOR, 1)) > 0, adata.n_obs).copy()
+
+
+def count_scale(adata: AnnData) -> Array:
+    """What each cell's counts are multiplied by."""
+    return reciprocal(
+        slots.require(adata, "obs", slots.SIZE_FACTOR, "Run kv.pp.normalize() first.").to_numpy(np.float32)
+    )
+
+
+def smoothed_layers(adata: AnnData) -> list[Any]:
+    return [slots.require(adata, "layers", name, "Run kv.pp.smooth() first.") for name in (slots.MS, slots.MU)]
+
+
+def state_and_velocity(adata: AnnData) -> list[Any]:
+    """The layer that velocities start from, and the velocities."""
+    velocity = slots.require(adata, "layers", slots.VELOCITY, "Run kv.kappa_velo() or kv.eco_velo() first.")
+    state = slots.SPLICED if slots.MS not in adata.layers and slots.SPLICED in adata.layers else slots.MS
+    return [slots.require(adata, "layers", state, "Velocities need the states that they start from."), velocity]
+
+
+def gene_position(adata: AnnData, gene: str) -> int:
+    positions = np.flatnonzero(adata.var_names == gene)
+    if len(positions):
+        return int(positions[0])
+    left_out = adata.uns.get(slots.RECORD, {}).get("left_out")
+    if left_out is not None and gene in left_out.index:
+        raise InputError(f"Gene {gene!r} was left out: {left_out['reason'][gene]}. Choose a velocity gene.")
+    alike = get_close_matches(str(gene), adata.var_names.tolist()) or adata.var_names[:3]
+    raise InputError(f"Unknown gene {gene!r}. Choose a velocity gene, such as {slots.listing(alike)}.")
+
+
+def gene_values(adata: AnnData, gene: str, layer: str) -> Array:
+    values = slots.require(adata, "layers", layer, "Run kv.kappa_velo() or kv.eco_velo() first.")[
+        :, [gene_position(adata, gene)]
+    ]
+    return dense(values.compute() if is_lazy(values) else values)[:, 0]
+
+
+def stored_neighbors(adata: AnnData) -> Neighbors:
+    """Each cell and its neighbours in `obsp["distances"]`. Short rows are padded with the cell itself."""
+    graph = slots.require(adata, "obsp", slots.DISTANCES, "Run kv.pp.neighbors() first.").tocsr()
+    degree = np.diff(graph.indptr)
+    filled = np.arange(degree.max()) < degree[:, None]
+    index = np.repeat(np.arange(adata.n_obs, dtype=np.int32)[:, None], degree.max() + 1, axis=1)
+    distance = np.zeros(index.shape, np.float32)
+    index[:, 1:][filled], distance[:, 1:][filled] = graph.indices, graph.data
+    return Neighbors(index, distance)

@@ -1,0 +1,100 @@
+"""Where things live in an AnnData. docs/outputs.md describes each slot."""
+
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from ..errors import InputError
+
+FORMAT_VERSION = 2
+
+# layers
+SPLICED, UNSPLICED, AMBIGUOUS = "spliced", "unspliced", "ambiguous"
+MS, MU, VELOCITY = "Ms", "Mu", "velocity"
+
+# obs
+SIZE_FACTOR, UNSPLICED_SHARE = "velocity_size_factor", "velocity_unspliced_share"
+LENGTH, CONFIDENCE, PSEUDOTIME = "velocity_length", "velocity_confidence", "velocity_pseudotime"
+PACE, HAS_ARROW = "velocity_pace", "velocity_defined"
+OWN_CELL_COLUMNS = (SIZE_FACTOR, UNSPLICED_SHARE, LENGTH, CONFIDENCE, PSEUDOTIME, PACE, HAS_ARROW)
+
+# var
+ALPHA, BETA, GAMMA, KAPPA = "alpha", "beta", "gamma", "kappa"
+U_SCALE, U_SWITCH, U_BASE, S_BASE = "u_scale", "u_switch", "u_base", "s_base"
+LIKELIHOOD, VELOCITY_GENES, LEFT_OUT_BECAUSE = "likelihood", "velocity_genes", "left_out_because"
+FLOW_SUPPORT = "flow_support"
+RESIDUAL_VARIANCE, VARIABLE = "residual_variance", "velocity_variable"
+RATE_COLUMNS = (ALPHA, BETA, GAMMA, KAPPA, U_SCALE, U_SWITCH, U_BASE, S_BASE, LIKELIHOOD)
+
+# obsm, obsp
+COUNT_PCS = "kappavelo_pcs"
+DISTANCES, CONNECTIVITIES = "distances", "connectivities"
+TRANSITIONS, VELOVIZ_GRAPH = "velocity_transitions", "veloviz_graph"
+
+# uns
+RECORD, NEIGHBORS = "kappavelo", "neighbors"
+DIMRED_NAMES = "reduced_dim_names"
+
+# An attribute, not a slot, so that no path is saved with the data.
+SOURCES = "_kappavelo_sources"
+
+NUCLEAR_SHARE = 0.5
+NUCLEAR_NOTE = (
+    "So high an unspliced share is typical of single nuclei, where the arrows follow splicing and export from "
+    "the nucleus, not the mRNA's decay, and the lag is short."
+)
+
+
+def embedding_key(basis: str) -> str:
+    return f"X_{basis}"
+
+
+def arrows_key(basis: str) -> str:
+    return f"velocity_{basis}"
+
+
+def record(adata: AnnData) -> dict[str, Any]:
+    """`uns["kappavelo"]`, made if need be."""
+    from .. import __version__
+
+    found: dict[str, Any] = adata.uns.setdefault(RECORD, {"format_version": FORMAT_VERSION, "version": __version__})
+    return found
+
+
+def show_expression(adata: AnnData) -> None:
+    """scanpy, scVelo and CellRank need an `X`. A view of `Ms` takes no memory; read-only, it cannot spoil `Ms`."""
+    if adata.X is None and isinstance(adata.layers.get(MS), np.ndarray):
+        view = adata.layers[MS].view()
+        view.flags.writeable = False
+        adata.X = view
+
+
+def has_own_x(adata: AnnData) -> bool:
+    return adata.X is not None and not (
+        isinstance(adata.X, np.ndarray) and np.array_equal(adata.X, adata.layers.get(MS, ()))
+    )
+
+
+def parameters(adata: AnnData) -> dict[str, Any]:
+    return dict(adata.uns.get(RECORD, {}).get("parameters", {}))
+
+
+def note_parameters(adata: AnnData, **values: Any) -> None:
+    record(adata).setdefault("parameters", {}).update(
+        {name: value for name, value in values.items() if value is not None}
+    )
+
+
+def listing(names: Any, most: int = 12) -> str:
+    """Names for a message."""
+    names = [repr(str(name)) for name in names]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "") or "none"
+
+
+def require(adata: AnnData, slot: str, key: str, cure: str) -> Any:
+    """`adata.<slot>[key]`, or an error that says what is there and what to do."""
+    table = getattr(adata, slot)
+    if key not in table:
+        raise InputError(f"There is no {key!r} in {slot} (found: {listing(table.keys())}). {cure}")
+    return table[key]

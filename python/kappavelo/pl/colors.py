@@ -1,0 +1,82 @@
+"""What to colour cells by."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib import colormaps
+from matplotlib.colors import is_color_like, to_rgba_array
+
+from ..data import slots
+from ..data.lookup import gene_values
+from ..errors import InputError
+from ..types import Array
+
+INK, FAINT, ALERT = "#1b1b1f", "#c9ccd1", "#b3261e"
+RISING, FALLING = "#0072B2", "#D55E00"
+# Okabe and Ito's colours, then Paul Tol's muted ones; both sets are safe for colour-blind readers.
+_PALETTE = (
+    *("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#0072B2", "#D55E00", "#E6D93A", "#8C7FD1"),
+    *("#999933", "#882255", "#44AA99", "#DDCC77", "#117733", "#CC6677", "#88CCEE", "#AA4499"),
+)
+
+
+def palette(n_colors: int) -> Array:
+    if n_colors <= len(_PALETTE):
+        return to_rgba_array(_PALETTE[:n_colors])
+    return np.asarray(colormaps["viridis"](np.linspace(0.1, 1, n_colors)))
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Cells without a group have code -1, and the last of the `colors`."""
+
+    name: str
+    codes: Array
+    labels: list[str]
+    colors: Array
+
+
+@dataclass(frozen=True)
+class Shades:
+    name: str
+    values: Array
+    colormap: str = "viridis"
+    limits: tuple[float, float] | None = None
+
+    @property
+    def range(self) -> tuple[float, float]:
+        finite = self.values[np.isfinite(self.values)]
+        low, high = self.limits or (np.quantile(finite, [0.005, 0.995]) if len(finite) else (0, 1))
+        return (low, high) if high > low else (low, max(finite.max(initial=low), low + 1e-9))
+
+
+def groups(adata: AnnData, key: str) -> Groups:
+    """With the colours that the user has in `uns`, if they fit."""
+    column = pd.Categorical(slots.require(adata, "obs", key, "Name one of these columns of cell annotation."))
+    own = list(np.atleast_1d(adata.uns.get(f"{key}_colors", [])))
+    usable = len(own) >= len(column.categories) and all(map(is_color_like, own))
+    colors = to_rgba_array(own[: len(column.categories)]) if usable else palette(len(column.categories))
+    return Groups(key, column.codes, list(map(str, column.categories)), np.vstack([colors, to_rgba_array(FAINT)]))
+
+
+def coloring(adata: AnnData, color: Any) -> Groups | Shades | None:
+    """By a column of `obs` or a gene; by default, the clusters that the velocities were given."""
+    if color is None:
+        color = slots.parameters(adata).get("cluster_key")
+        if color not in adata.obs:
+            return None
+    if color in adata.obs:
+        column = adata.obs[color]
+        return (
+            Shades(color, column.to_numpy(float, na_value=np.nan))
+            if column.dtype.kind in "iuf"
+            else groups(adata, color)
+        )
+    if color in adata.var_names:
+        return Shades(color, gene_values(adata, color, slots.MS))
+    raise InputError(
+        f"{color!r} is neither a velocity gene nor a column of cell annotation ({slots.listing(adata.obs)})."
+    )

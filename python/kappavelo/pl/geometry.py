@@ -1,0 +1,90 @@
+"""What the plots draw, without a plotting library, so that Python and R draw the same."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+
+from ..core.embedding.streamlines import Field, cell_arrows
+from ..core.flow.verdict import BELIEVED
+from ..core.kappa.gene_fit import outline
+from ..data import checks, slots, verdicts
+from ..data.genes import read_curves
+from ..data.lookup import gene_position
+from ..errors import InputError
+from ..tl.current import embedding_and_arrows
+from ..types import Array
+
+MOST_ARROWS = 1500
+_MOST_EDGES = 20_000
+_GRID_ACROSS = 36
+
+
+def ink(confidence: Array) -> Array:
+    """How opaque an arrow is."""
+    return np.asarray(0.25 + 0.75 * confidence**2)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The first two dimensions of an embedding and its arrows. Those under the `least` confidence are not drawn.
+
+    `key` holds the confidences that explain the ink. Velocities that were never judged have none, and full ink.
+    """
+
+    basis: str
+    points: Array
+    arrows: Array
+    confidence: Array
+    least: float
+    key: Array
+    caution: str | None
+
+    @classmethod
+    def of(cls, adata: AnnData, basis: str | None, show_all: bool = False) -> "Picture":
+        basis, points, arrows = embedding_and_arrows(adata, basis)
+        if points.shape[1] < 2:
+            raise InputError(f"The embedding {basis!r} has one dimension, and a plot needs two.")
+        confidence, least = verdicts.cell_confidence(adata), 0 if show_all else BELIEVED
+        if confidence is None:
+            return cls(basis, points[:, :2], arrows[:, :2], np.ones(adata.n_obs), 0, np.empty(0), None)
+        return cls(
+            basis, points[:, :2], arrows[:, :2], confidence, least, np.linspace(least, 1, 3), verdicts.caution(adata)
+        )
+
+    def note(self, n_drawn: int) -> str | None:
+        if n_drawn or not self.least:
+            return self.caution
+        cause = self.caution or "Too few of these velocities can be believed."
+        return f"{cause}\nNo arrows are drawn; show_all draws them anyway."
+
+    def cell_arrows(self, n_arrows: int = MOST_ARROWS) -> tuple[Array, Array, Array]:
+        checks.check_number("n_arrows", n_arrows, 1, whole=True)
+        return cell_arrows(self.points, self.arrows, self.confidence, self.least, n_arrows)
+
+    def grid(self, density: float = 1.0) -> tuple[Array, Array, Array]:
+        checks.check_number("density", density, 0.1, 3)
+        return self._field().grid(round(_GRID_ACROSS * density))
+
+    def streamlines(self, density: float = 1.0) -> list[Array]:
+        checks.check_number("density", density, 0.1, 3)
+        return self._field().streamlines(density)
+
+    def _field(self) -> Field:
+        return Field.of(self.points, self.arrows, self.confidence, self.least)
+
+
+def graph_edges(adata: AnnData) -> tuple[Array, Array]:
+    """The VeloViz layout, and the (from, to) cells of its edges or of an even sample of them."""
+    edges = np.column_stack(slots.require(adata, "obsp", slots.VELOVIZ_GRAPH, "Run VeloViz first.").nonzero())
+    sample = np.random.default_rng(0).permutation(len(edges))[:_MOST_EDGES]
+    return checks.coordinates(adata, slots.embedding_key("veloviz")), edges[np.sort(sample)]
+
+
+def fitted_curve(adata: AnnData, gene: str) -> Array | None:
+    """Phase × point × (Ms, Mu), induction first. `None` if the gene has no rates, as after eco-velo."""
+    position = gene_position(adata, gene)
+    if slots.U_SWITCH not in adata.var or not np.isfinite(adata.var[slots.BETA].iloc[position]):
+        return None
+    base = adata.var[[slots.S_BASE, slots.U_BASE]].to_numpy(float)[position]
+    return np.asarray(outline(read_curves(adata)[position])[..., ::-1] + base)

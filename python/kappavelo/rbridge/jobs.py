@@ -1,0 +1,158 @@
+"""How the R package calls Python.
+
+reticulate 1.28 cannot convert NumPy 2 arrays, and any conversion copies. So R passes the address
+of each vector, which Python reads in place, and Python fills the vectors that R allocates for
+the result. The work runs on a thread of its own while R polls it: R then stays in charge of
+messages, progress and Ctrl-C, and is never called from Python.
+"""
+
+import ctypes
+import io
+import logging
+import threading
+import warnings
+from collections.abc import Mapping
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..data import memory
+from ..errors import InputError
+from ..io.parts import unpack
+from ..runtime import progress
+from ..runtime.threads import in_threads, spans, using_threads
+from ..types import Array
+from . import tasks
+
+_C_TYPES: dict[str, Any] = {"double": ctypes.c_double, "integer": ctypes.c_int32}
+
+
+def _view(address: str, kind: str, shape: Any) -> Array:
+    if not np.prod(shape):
+        return np.empty(shape, _C_TYPES[kind])
+    return np.ctypeslib.as_array(ctypes.cast(int(address, 16), ctypes.POINTER(_C_TYPES[kind])), shape)
+
+
+def _decode(value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        return value
+    if ".address" in value:
+        return _view(value[".address"], value["type"], tuple(int(size) for size in value["dim"][::-1]))
+    items = {name: _decode(item) for name, item in value.items()}
+    if ".sparse" in items:
+        matrix = sparse.csr_matrix(tuple(items[".sparse"][::-1]))
+        # The constructor may copy.
+        matrix.data, matrix.indices, matrix.indptr = items["x"], items["i"], items["p"]
+        return matrix
+    return items
+
+
+class _Stopped(BaseException):
+    """R was interrupted."""
+
+
+class _Bars(io.TextIOBase):
+    def __init__(self, events: "SimpleQueue[list[str]]") -> None:
+        self.events = events
+
+    def isatty(self) -> bool:
+        return True
+
+    def write(self, text: str) -> int:
+        self.events.put(["bar", text])
+        return len(text)
+
+
+class Job(logging.Handler):
+    """One call from R. R keeps `inputs` alive until `stop` has returned."""
+
+    def __init__(self, task: str, inputs: Mapping[str, Any], show_bars: bool) -> None:
+        super().__init__()
+        self._events: SimpleQueue[list[str]] = SimpleQueue()
+        self._stopping, self._done = threading.Event(), threading.Event()
+        self._arrays: list[Any] = []
+        self._outcome: dict[str, Any] = {}
+        self._n_threads: int | None = None
+        self._thread = threading.Thread(target=self._run, args=(task, inputs, show_bars))
+        self._thread.start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._events.put(["message", record.getMessage()])
+
+    def _check_stop(self) -> None:
+        if self._stopping.is_set():
+            raise _Stopped
+
+    def _run(self, task: str, inputs: Mapping[str, Any], show_bars: bool) -> None:
+        progress.between_blocks.set(self._check_stop)
+        progress.bar_stream.set(_Bars(self._events) if show_bars else io.StringIO())
+        progress.log.addHandler(self)
+        memory.value_bytes.set(memory.R_VALUE_BYTES)
+        try:
+            arguments = _decode(inputs)
+            # R writes 5 for the integer too.
+            options = {
+                name: int(value) if isinstance(value, float) and value.is_integer() else value
+                for name, value in unpack(arguments.pop("options")).items()
+            }
+            self._n_threads = options.pop("n_threads", None)
+            with using_threads(self._n_threads), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")  # R allows that
+                self._outcome = {"value": self._encode(getattr(tasks, task)(**arguments, **options))}
+        except InputError as error:
+            self._outcome = {"error": str(error), "class": "kappaVeloInputError"}
+        except (Exception, _Stopped) as error:
+            self._outcome = {"error": f"{type(error).__name__}: {error}", "class": "kappaVeloPythonError"}
+        finally:
+            progress.log.removeHandler(self)
+            self._done.set()
+
+    def _encode(self, value: Any) -> Any:
+        """Arrays become orders for R to allocate, in the sequence that `fill` expects."""
+        if sparse.issparse(value):
+            matrix = value if value.has_sorted_indices else value.sorted_indices()
+            if matrix.nnz > np.iinfo(np.int32).max:
+                raise InputError("The counts have more entries than a sparse matrix in R can hold. Work in Python.")
+            slots = {
+                "x": matrix.data if matrix.dtype.kind == "f" else matrix.data.astype(float),
+                "i": matrix.indices.astype(np.int32, copy=False),
+                "p": matrix.indptr.astype(np.int32),
+            }
+            return {".sparse": [*value.shape[::-1]], **self._encode(slots)}
+        if isinstance(value, Mapping):
+            return {name: self._encode(item) for name, item in value.items()}
+        if isinstance(value, np.ndarray):
+            self._arrays.append(value)
+            return {
+                ".array": len(self._arrays) - 1,
+                "type": self._type_of(value),
+                "dim": [float(size) for size in value.shape[::-1]],
+            }
+        return value
+
+    @staticmethod
+    def _type_of(array: Array) -> str:
+        return "integer" if array.dtype == np.int32 else "double"
+
+    def poll(self, seconds: float) -> dict[str, Any]:
+        """Wait a little, and hand over what has happened."""
+        done = self._done.wait(seconds)
+        events = [self._events.get() for _ in range(self._events.qsize())]
+        return {"done": done, "events": events, **(self._outcome if done else {})}
+
+    def fill(self, number: int, address: str) -> None:
+        """Copy an array into the vector that R made for it, and let it go."""
+        array, self._arrays[number] = self._arrays[number], None
+        target = _view(address, self._type_of(array), array.shape)
+        if array.size < 2**20:
+            np.copyto(target, array)
+        else:
+            with using_threads(self._n_threads):
+                in_threads(lambda rows: np.copyto(target[rows], array[rows]), spans(len(array), len(array) // 16 + 1))
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+        self._arrays.clear()

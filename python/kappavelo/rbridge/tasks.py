@@ -1,0 +1,188 @@
+"""What the R package can ask for. Objects come and go as the parts of `io.parts`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import io, metrics, pipelines, simulate, tl
+from ..core.base.counts import as_counts
+from ..core.base.neighbors import nearest_cells
+from ..data import slots, verdicts
+from ..data.blocks import finite, per_cell
+from ..data.cache import CellCache
+from ..data.lookup import gene_values
+from ..io.layers import named_counts
+from ..io.matching import matched_counts
+from ..io.parts import from_parts, pack, r_name, to_parts
+from ..pl.geometry import Picture, fitted_curve, graph_edges, ink
+from ..tl.veloviz_space import common_components, observed_states, scaled_states
+
+Parts = Mapping[str, Any]
+
+_SEGMENT = ["x", "y", "xend", "yend"]
+
+
+def _basis(adata: AnnData, dimred: str | None) -> str | None:
+    names = adata.uns.get(slots.DIMRED_NAMES, {})
+    return next((key[2:] for key in adata.obsm if key.startswith("X_") and r_name(key, names) == dimred), dimred)
+
+
+def _added(adata: AnnData, before: Mapping[str, Any]) -> Parts:
+    """The embeddings, arrows and graphs that a step wrote."""
+    obsm, obsp = (
+        {key: value for key, value in table.items() if before.get(key) is not value}
+        for table in (adata.obsm, adata.obsp)
+    )
+    return to_parts(
+        AnnData(
+            shape=(adata.n_obs, 0),
+            obsm=obsm,
+            obsp=obsp,
+            uns={slots.DIMRED_NAMES: adata.uns.get(slots.DIMRED_NAMES, {})},
+        )
+    )
+
+
+def estimate(x: Parts, method: str, use_rep: str | None = None, **options: Any) -> Parts:
+    adata = from_parts(x)
+    use_rep = use_rep and slots.embedding_key(str(_basis(adata, use_rep)))
+    vel = getattr(pipelines, method)(adata, use_rep=use_rep, **options)
+    vel.X = None
+    vel.obs = vel.obs.loc[:, vel.obs.columns.isin(slots.OWN_CELL_COLUMNS)].reset_index(drop=True).rename(index=str)
+    vel.obsm = {key: value for key, value in vel.obsm.items() if key not in adata.obsm or key == slots.COUNT_PCS}
+    return to_parts(vel)
+
+
+def add(x: Parts, tool: str, dimred: str | None = None, **options: Any) -> Parts:
+    """`tl.project`, `tl.embed` or `tl.veloviz`."""
+    adata = from_parts(x)
+    before = {**adata.obsm, **adata.obsp}
+    getattr(tl, tool)(adata, **options, **({} if dimred is None else {"basis": _basis(adata, dimred)}))
+    return _added(adata, before)
+
+
+def veloviz_input(x: Parts, step: float | None = None) -> Parts:
+    adata = from_parts(x)
+    step = common_components(CellCache(adata), step=step).step
+    state, scale, velocity = observed_states(adata)
+    current = per_cell(scaled_states, state, scale)
+    return {
+        "curr": current,
+        "proj": per_cell(lambda now, change: np.maximum(now + step * finite(change), 0), current, velocity),
+    }
+
+
+def veloviz_neighbors(x: Parts) -> Any:
+    """Each cell and its links, as uwot takes them. Where links are few, neighbours in the layout fill up."""
+    adata = from_parts(x)
+    graph = adata.obsp[slots.VELOVIZ_GRAPH]
+    nearby = nearest_cells(graph_edges(adata)[0], max(int(graph.getnnz(axis=1).max()), 2) + 1)
+    # The cell itself comes first, then its links from the strongest, then the others from the nearest.
+    rank = np.broadcast_to(np.r_[4, 1 / np.arange(2, nearby.index.shape[1] + 1)], nearby.index.shape)
+    closeness = nearby.graph(rank).maximum(graph.sign() + graph / (graph.max() or 1)).tocoo()
+    order = np.lexsort((-closeness.data, closeness.row))
+    first = order[np.searchsorted(closeness.row[order], np.arange(adata.n_obs))[:, None] + np.arange(rank.shape[1])]
+    return pack({"idx": closeness.col[first] + 1, "dist": np.maximum(3 - closeness.data[first], 0)})
+
+
+def read(paths: Any, samples: Any = None, **options: Any) -> Parts:
+    return to_parts(io.read(_sources(paths, samples), **options))
+
+
+def settle(x: Parts, ambiguous: str = slots.SPLICED) -> Parts:
+    """The two count layers of an object that R has read."""
+    return {name: as_counts(layer).copy() for name, layer in named_counts(from_parts(x), ambiguous).items()}
+
+
+def _sources(paths: Any, samples: Any) -> Any:
+    paths = np.atleast_1d(paths).tolist()
+    if samples is not None:
+        return dict(zip(np.atleast_1d(samples).tolist(), paths, strict=True))
+    return paths if len(paths) > 1 else paths[0]
+
+
+def attach(x: Parts, counts: Parts | None = None, paths: Any = None, samples: Any = None, **options: Any) -> Parts:
+    layers, matched = matched_counts(
+        from_parts(x), _sources(paths, samples) if counts is None else from_parts(counts), **options
+    )
+    return {"layers": layers, "matched": pack(matched)}
+
+
+def simulation(**options: Any) -> Parts:
+    return to_parts(simulate.counts(**options))
+
+
+def report(x: Parts, path: str, dimred: str | None = None, **options: Any) -> None:
+    from ..reporting.page import report as write_page
+
+    adata = from_parts(x)
+    write_page(adata, path, basis=_basis(adata, dimred), **options)
+
+
+def rank_genes(x: Parts, **options: Any) -> Any:
+    return pack(tl.rank_genes(from_parts(x), **options))
+
+
+def score(
+    metric: str, x: Parts | None = None, y: Parts | None = None, dimred: str | None = None, **options: Any
+) -> Any:
+    objects = [from_parts(parts) for parts in (x, y) if parts is not None]
+    scores = getattr(metrics, metric)(
+        *objects, **options, **({} if dimred is None else {"basis": _basis(objects[0], dimred)})
+    )
+    return pack(scores.to_frame() if isinstance(scores, pd.Series) else scores)
+
+
+def _marks(drawn: Picture, style: str, **options: Any) -> pd.DataFrame:
+    if style == "stream":
+        lines = [np.column_stack([line, np.full(len(line), i)]) for i, line in enumerate(drawn.streamlines(**options))]
+        marks = pd.DataFrame(np.vstack([np.empty((0, 5)), *lines]), columns=["x", "y", "speed", "confidence", "line"])
+    else:
+        starts, arrows, confidence = drawn.grid(**options) if style == "grid" else drawn.cell_arrows(**options)
+        marks = pd.DataFrame(np.hstack([starts, starts + arrows]), columns=_SEGMENT).assign(confidence=confidence)
+    return marks.assign(ink=ink(marks["confidence"].to_numpy()))
+
+
+def picture(x: Parts, style: str, dimred: str | None = None, show_all: bool = False, **options: Any) -> Any:
+    """The cells, and tables of the same arrows, lines or edges that `kv.pl` draws."""
+    adata = from_parts(x)
+    if style == "graph":
+        points, edges = graph_edges(adata)
+        basis, points, key, note = "veloviz", points[:, :2], np.empty(0), verdicts.caution(adata)
+        marks = pd.DataFrame(points[edges].reshape(-1, 4), columns=_SEGMENT).assign(ink=0.2)
+    else:
+        drawn = Picture.of(adata, _basis(adata, dimred), show_all)
+        marks = _marks(drawn, style, **options)
+        basis, points, key, note = drawn.basis, drawn.points, drawn.key, drawn.note(len(marks))
+    return pack(
+        {
+            "name": r_name(slots.embedding_key(basis), adata.uns.get(slots.DIMRED_NAMES, {})),
+            "cells": pd.DataFrame(points, columns=["x", "y"]),
+            "marks": marks,
+            "key": pd.DataFrame({"confidence": key, "ink": ink(key)}),
+            "note": note,
+        }
+    )
+
+
+def portrait(x: Parts, gene: str) -> Any:
+    adata = from_parts(x)
+    cells = pd.DataFrame({axis: gene_values(adata, gene, layer) for axis, layer in (("x", slots.MS), ("y", slots.MU))})
+    sides = fitted_curve(adata, gene)
+    if sides is None:
+        return pack({"cells": cells})
+    curve = pd.DataFrame(sides.reshape(-1, 2), columns=["x", "y"]).assign(
+        phase=np.repeat(["induction", "repression"], sides.shape[1])
+    )
+    return pack({"cells": cells, "curve": curve})
+
+
+def colors(n: int) -> Any:
+    from matplotlib.colors import to_hex
+
+    from ..pl.colors import palette
+
+    return pack([to_hex(color) for color in palette(n)])

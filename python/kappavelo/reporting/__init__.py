@@ -1,0 +1,1 @@
+"""The one-page report. The name `report` is the function's."""

@@ -1,0 +1,120 @@
+"""The one-page report: can these arrows be trusted?"""
+
+import base64
+import platform
+from collections.abc import Callable
+from importlib import metadata
+from importlib.resources import files
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from jinja2 import Environment, StrictUndefined
+from matplotlib.figure import Figure
+
+from .. import pl
+from ..core.flow.verdict import BELIEVED
+from ..data import slots, verdicts
+from ..data.blocks import working
+from ..data.genes import top_genes
+from ..errors import InputError
+from ..io.output import atomically, check_output
+from ..pl.canvas import embedding_frame, scatter
+from ..pl.colors import Groups, Shades, coloring
+from ..pl.geometry import Picture
+from .stability import split_half_cosines
+
+_PORTRAITS = 6
+_LIBRARIES = ("numpy", "scipy", "numba", "anndata")
+
+
+def _image(draw: Callable[[Any], Any], size: tuple[float, float], panels: tuple[int, int] = (1, 1)) -> str:
+    figure, png = Figure(size, layout="constrained"), BytesIO()
+    draw(figure.subplots(*panels))
+    figure.savefig(png, format="png", dpi=150)
+    return base64.b64encode(png.getvalue()).decode()
+
+
+def _stability(vel: AnnData, basis: str | None) -> dict[str, Any]:
+    picture = Picture.of(vel, basis)
+    try:
+        cells, cosine = split_half_cosines(vel, picture.points)
+    except InputError as error:
+        return {"failure": str(error)}
+    compared, believed = np.isfinite(cosine), picture.confidence[cells] >= BELIEVED
+
+    def draw(ax: Any) -> None:
+        scatter(ax, picture.points[cells], Shades("cosine between the two runs", cosine, "RdYlBu", (-1, 1)))
+        embedding_frame(ax, picture.basis)
+
+    groups = {"Confidence of 0.5 or more": compared & believed, "Lower confidence": compared & ~believed}
+    rows = [(name, mask.sum(), np.mean(cosine[mask] > 0)) for name, mask in groups.items() if mask.any()]
+    return {"failure": None, "rows": rows, "map": _image(draw, (5, 3.6))}
+
+
+def _portraits(vel: AnnData, color: str | None) -> str:
+    genes = top_genes(vel, _PORTRAITS)
+
+    def draw(panels: Any) -> None:
+        for panel in panels.flat[len(genes) :]:
+            panel.set_axis_off()
+        for gene, panel in zip(genes, panels.flat, strict=False):
+            pl.phase(vel, gene, color=color, ax=panel)
+
+    return _image(draw, (10, 5.6), (2, _PORTRAITS // 2))
+
+
+def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> str:
+    record = slots.require(vel, "uns", slots.RECORD, "A report needs a result of kappa_velo() or eco_velo().")
+    if not {"direction", "input", "left_out"} <= set(record) or "method" not in slots.parameters(vel):
+        raise InputError("A report needs a whole result of kappa_velo() or eco_velo().")
+    shading = coloring(vel, color)
+    groupby = shading.name if isinstance(shading, Groups) else None
+    bar_size = (5, float(np.clip(1 + 0.26 * len(shading.labels), 2.2, 9)) if isinstance(shading, Groups) else 2.2)
+    template = Environment(autoescape=True, undefined=StrictUndefined, keep_trailing_newline=True).from_string(
+        (files(__package__) / "page.html").read_text("utf-8")
+    )
+    guides = record["direction"].get("guides")
+    return template.render(
+        title=title,
+        record=record,
+        direction=record["direction"],
+        contradicted=[] if guides is None else list(guides.index[guides["contradicted"]]),
+        headline=verdicts.headline(vel),
+        details=verdicts.details(vel),
+        parts={kind: record["direction"].get(f"by_{kind.lower()}") for kind in ("Cluster", "Batch")},
+        n_cells=vel.n_obs,
+        n_genes=vel.n_vars,
+        n_without_arrow=int(np.sum(~vel.obs[slots.HAS_ARROW])),
+        nuclear_note=slots.NUCLEAR_NOTE if record["input"]["unspliced_share"] > slots.NUCLEAR_SHARE else None,
+        left_out=record["left_out"]["reason"].astype(str).value_counts().to_dict(),
+        stability=_stability(vel, basis),
+        versions={"kappavelo": record["version"], "Python": platform.python_version()}
+        | {name: metadata.version(name) for name in _LIBRARIES},
+        stream=_image(lambda ax: pl.stream(vel, basis, color=color, ax=ax), (8.5, 6)),
+        share=_image(lambda ax: pl.unspliced_share(vel, groupby, ax=ax), bar_size),
+        confidence_map=_image(lambda ax: pl.confidence(vel, basis, ax=ax), (5, 3.6)),
+        confidence_bars=_image(lambda ax: pl.confidence_by_cluster(vel, groupby, ax=ax), bar_size),
+        portraits=_portraits(vel, color),
+    )
+
+
+def report(
+    vel: AnnData,
+    path: Any,
+    *,
+    color: str | None = None,
+    basis: str | None = None,
+    title: str = "RNA velocity report",
+    n_threads: int | None = None,
+) -> None:
+    """Write one self-contained HTML page on a result: the verdict first, then the evidence.
+
+    `color` is the column of `obs` with the clusters, and `basis` the embedding.
+    """
+    path = check_output(path, getattr(vel, slots.SOURCES, ()), (".html", ".htm"))
+    with working("Report", n_threads):
+        page = _render(vel, color, basis, title)
+    with atomically(path) as scratch:
+        scratch.write_text(page, "utf-8")
