@@ -2,6 +2,7 @@
 
 .resultName <- "velocity"
 .countPCs <- "kappavelo_pcs"
+.checksums <- "kappavelo_checksums"
 # These graphs are the user's to see; the others stay with the altExp.
 .sharedGraphs <- c("velocity_transitions", "veloviz_graph")
 

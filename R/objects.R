@@ -29,7 +29,8 @@
         .refuse("There are no velocities. Run kappaVelo() or ecoVelo() first.")
     }
     wanted <- intersect(c("spliced", "Ms", "Mu", "velocity"), assayNames(x))
-    .packParts(x, .assayMap(x)[wanted], uns = list())
+    noted <- metadata(x)[names(metadata(x)) == .checksums]
+    .packParts(x, .assayMap(x)[wanted], uns = noted)
 }
 
 .lineagePairs <- function(lineage) {

@@ -119,7 +119,8 @@
 #' Streamlines, arrows on a grid, one arrow a cell at its true relative length,
 #' the VeloViz graph, and a gene's phase portrait with its fitted curve. Lines
 #' and arrows are darker where `velocity_confidence` is higher, and are left out
-#' where it is under 0.5.
+#' where it is under 0.5. If the embedding or the velocities have changed since
+#' the fit, the arrows are made again, with a message.
 #'
 #' @param x The result of [kappaVelo()] or [ecoVelo()].
 #' @param dimred The embedding; by default the best there is.

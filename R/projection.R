@@ -3,6 +3,12 @@
     parts <- .python("add", list(x = .velocityParts(sce)),
         tool = tool, dimred = .dimredName(sce, dimred), ...
     )
+    noted <- .unpack(parts$uns)[[.checksums]]
+    if (.hasResult(sce)) {
+        metadata(altExp(sce, .resultName))[[.checksums]] <- noted
+    } else {
+        metadata(sce)[[.checksums]] <- noted
+    }
     .handBack(x, .storeAdded(sce, parts))
 }
 

@@ -1,9 +1,10 @@
 #' The verdict, ranked genes and a one-page report
 #'
-#' `velocityDirection()` says whether the counts show a direction, judged on
-#' genes that did not shape the flow. `rankVelocityGenes()` ranks genes by how
-#' much faster they rise in each cluster than elsewhere. `velocityReport()`
-#' writes one self-contained HTML page with the verdict and its evidence.
+#' `velocityDirection()` says whether the counts show a direction: one is learnt
+#' from half of the genes, and checked on the other half. A subset of the cells
+#' is judged again, on its own. `rankVelocityGenes()` ranks genes by how much
+#' faster they rise in each cluster than elsewhere. `velocityReport()` writes
+#' one self-contained HTML page with the verdict and its evidence.
 #'
 #' @param x The result of [kappaVelo()] or [ecoVelo()].
 #' @param clusters,colour_by The `colData` column that holds the clusters.
@@ -16,7 +17,8 @@
 #'   population has a direction), its `p_value`, the same as a z-score
 #'   (`statistic`), and the `threshold` for that. If the fit was given clusters
 #'   or batches, the tables `by_cluster` and `by_batch` judge each on its own
-#'   cells; with a lineage or a root, there is the table `guides`.
+#'   cells; with a lineage or a root, there is the table `guides`. For a subset
+#'   that is too small to judge, `supported` is `NA`.
 #'   `rankVelocityGenes()`: a data frame. `velocityReport()`: `file`, invisibly.
 #' @examples
 #' sce <- kappaVelo(simulateVelocity("line", n.cells = 400, n.genes = 150))
@@ -29,7 +31,11 @@ velocityDirection <- function(x) {
     if (!.hasResult(x)) {
         .refuse("There is no verdict. Run kappaVelo() or ecoVelo() first.")
     }
-    metadata(.result(x))$kappavelo$direction
+    found <- metadata(.result(x))$kappavelo$direction
+    if (all(found$n_cells == ncol(x))) return(found)
+    found <- .unpack(.python("verdict", list(x = .packResult(x))))
+    found$supported <- as.logical(found$supported)
+    found
 }
 
 #' @rdname velocityDirection

@@ -31,7 +31,7 @@
     seq_len(size) %in% seq_len(size)[chosen]
 }
 
-# Arrows of an earlier run would be taken for this one's.
+# Arrows and graphs of an earlier run would be taken for this one's.
 .withoutResult <- function(x) {
     force(x) # S4 dispatch would reword an error in the argument.
     if (!.resultName %in% altExpNames(x)) return(x)
@@ -41,6 +41,7 @@
     known <- reducedDimNames(x)
     reducedDims(x) <- reducedDims(x)[!known %in% paste0("velocity_", known)]
     x$velocity_pace <- NULL
+    colPairs(x) <- colPairs(x)[!colPairNames(x) %in% .sharedGraphs]
     x
 }
 
@@ -147,7 +148,7 @@ setGeneric("kappaVelo", function(x, ...) standardGeneric("kappaVelo"))
                        subset.row = NULL, n.top.genes = NULL, min.counts = NULL,
                        n.pcs = NULL, k = NULL, smooth = NULL,
                        min.likelihood = NULL, num.threads = NULL) {
-    .estimate(x, "kappa_velo",
+    .estimate(x, "kappa-velo",
         assay.spliced, assay.unspliced, subset.row, use.dimred, clusters, batch,
         root = root, lineage = .lineagePairs(lineage), preset = preset,
         n_top_genes = n.top.genes, min_counts = min.counts, n_pcs = n.pcs,
@@ -173,11 +174,11 @@ setGeneric("ecoVelo", function(x, ...) standardGeneric("ecoVelo"))
                      min.counts = NULL, n.pcs = NULL, k = NULL,
                      n.candidates = NULL, n.partners = NULL, smooth = NULL,
                      num.threads = NULL) {
-    .estimate(x, "eco_velo",
+    .estimate(x, "eco-velo",
         assay.spliced, assay.unspliced, subset.row, use.dimred, clusters, batch,
         n_candidates = n.candidates, n_partners = n.partners, preset = preset,
         n_top_genes = n.top.genes, min_counts = min.counts, n_pcs = n.pcs,
-        n_neighbors = k, smooth = smooth, n_threads = num.threads
+        n_neighbors = k, smooth_arrows = smooth, n_threads = num.threads
     )
 }
 

@@ -64,7 +64,8 @@ A ggplot.
 Streamlines, arrows on a grid, one arrow a cell at its true relative length,
 the VeloViz graph, and a gene's phase portrait with its fitted curve. Lines
 and arrows are darker where \code{velocity_confidence} is higher, and are left out
-where it is under 0.5.
+where it is under 0.5. If the embedding or the velocities have changed since
+the fit, the arrows are made again, with a message.
 }
 \examples{
 sce <- kappaVelo(simulateVelocity("tree", n.cells = 400, n.genes = 150))

@@ -30,14 +30,16 @@ velocityReport(x, file, colour_by = NULL, dimred = NULL, title = NULL)
 population has a direction), its \code{p_value}, the same as a z-score
 (\code{statistic}), and the \code{threshold} for that. If the fit was given clusters
 or batches, the tables \code{by_cluster} and \code{by_batch} judge each on its own
-cells; with a lineage or a root, there is the table \code{guides}.
+cells; with a lineage or a root, there is the table \code{guides}. For a subset
+that is too small to judge, \code{supported} is \code{NA}.
 \code{rankVelocityGenes()}: a data frame. \code{velocityReport()}: \code{file}, invisibly.
 }
 \description{
-\code{velocityDirection()} says whether the counts show a direction, judged on
-genes that did not shape the flow. \code{rankVelocityGenes()} ranks genes by how
-much faster they rise in each cluster than elsewhere. \code{velocityReport()}
-writes one self-contained HTML page with the verdict and its evidence.
+\code{velocityDirection()} says whether the counts show a direction: one is learnt
+from half of the genes, and checked on the other half. A subset of the cells
+is judged again, on its own. \code{rankVelocityGenes()} ranks genes by how much
+faster they rise in each cluster than elsewhere. \code{velocityReport()} writes
+one self-contained HTML page with the verdict and its evidence.
 }
 \examples{
 sce <- kappaVelo(simulateVelocity("line", n.cells = 400, n.genes = 150))

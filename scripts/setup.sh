@@ -36,7 +36,7 @@ need_venv() {
 }
 
 need_full_venv() {
-    need_venv .venv --editable '.[dask,r,test]'
+    need_venv .venv --editable '.[dask,docs,r,test]'
 }
 
 need_peers_venv() {

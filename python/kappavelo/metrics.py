@@ -1,11 +1,11 @@
 """Scores for velocities and embeddings."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from numpy.typing import ArrayLike
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
@@ -17,16 +17,40 @@ from .data.lookup import state_and_velocity, stored_neighbors
 from .data.prior import lineage_masks
 from .errors import InputError
 from .tl.current import embedding_and_arrows
-from .types import Array
+from .types import Array, Lineage, Matrix
 
 __all__ = ["cbdir", "coherence", "cosine", "gap_distance", "length_error", "trajectory_consistency"]
 
 
-def cbdir(adata: AnnData, lineage: Any, *, cluster_key: str, basis: str | None = None) -> "pd.Series[float]":
-    """Cross-boundary direction correctness of each (parent, child) pair, from -1 to 1.
+def cbdir(adata: AnnData, lineage: Lineage, *, cluster_key: str, basis: str | None = None) -> "pd.Series[float]":
+    """Cross-boundary direction correctness: whether arrows lead from each parent cluster to its child.
 
-    The mean cosine between a parent cell's arrow and the ways to its child neighbours in
-    `obsp["distances"]`. A missing arrow counts as 0; clusters that do not touch get NaN.
+    It is the mean cosine between a parent cell's arrow and the ways to its neighbours in the child. A missing arrow
+    counts as 0.
+
+    Parameters
+    ----------
+    adata
+        With arrows or velocities, and neighbours in `obsp["distances"]`.
+    lineage
+        Known (parent, child) pairs of the clusters in `cluster_key`.
+    cluster_key
+        The column of `obs` with the clusters.
+    basis
+        The embedding, such as `"umap"` for `obsm["X_umap"]`. By default a UMAP, t-SNE or VeloViz, in that order, or
+        any other.
+
+    Returns
+    -------
+    A score for each pair, from -1 (backwards) to 1. NaN if the two clusters do not touch.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> scores = kv.metrics.cbdir(vel, [("stage 1", "stage 2")], cluster_key="clusters")
+    >>> bool(scores["stage 1 -> stage 2"] > 0)
+    True
     """
     _, points, arrows = embedding_and_arrows(adata, basis)
     cell, neighbor = slots.require(adata, "obsp", slots.DISTANCES, "Run kv.pp.neighbors() first.").nonzero()
@@ -42,7 +66,28 @@ def cbdir(adata: AnnData, lineage: Any, *, cluster_key: str, basis: str | None =
 
 
 def coherence(adata: AnnData, *, cluster_key: str, n_threads: int | None = None) -> "pd.Series[float]":
-    """In-cluster coherence: the mean cosine between a cell's velocity and those of its neighbours in the cluster."""
+    """How alike velocities are in each cluster: the mean cosine between a cell's and its neighbours' there.
+
+    Parameters
+    ----------
+    adata
+        With velocities and neighbours.
+    cluster_key
+        The column of `obs` with the clusters.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Returns
+    -------
+    A score for each cluster, from -1 to 1.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> bool(kv.metrics.coherence(vel, cluster_key="clusters").min() > 0.5)
+    True
+    """
     clusters, found = checks.cell_column(adata, cluster_key), stored_neighbors(adata)
     codes = pd.factorize(clusters)[0]
     alike = (codes[found.index] == codes[:, None]) & (found.index != found.index[:, :1])
@@ -53,14 +98,14 @@ def coherence(adata: AnnData, *, cluster_key: str, n_threads: int | None = None)
     return pd.Series(np.where(alike.any(axis=1), scores, np.nan), name="coherence").groupby(clusters.to_numpy()).mean()
 
 
-def _compare(found: Any, true: Any, *, genes: Array) -> Array:
+def _compare(found: Matrix, true: Matrix, *, genes: Array) -> Array:
     found, true = finite(found), finite(true)
     return np.column_stack(
         [np.einsum("ij,ij->i", found[:, genes >= 0], true[:, genes[genes >= 0]]), lengths(found), lengths(true)]
     )
 
 
-def _products_and_lengths(velocity: Any, truth: Any) -> Array:
+def _products_and_lengths(velocity: AnnData | ArrayLike, truth: AnnData | ArrayLike) -> Array:
     if isinstance(velocity, AnnData) and isinstance(truth, AnnData):
         genes = truth.var_names.get_indexer(velocity.var_names)
         layer = "true_velocity" if "true_velocity" in truth.layers else slots.VELOCITY
@@ -79,18 +124,52 @@ def _products_and_lengths(velocity: Any, truth: Any) -> Array:
         return per_cell(partial(_compare, genes=genes), velocity, truth).T.astype(np.float64)
 
 
-def cosine(velocity: Any, truth: Any) -> Array:
-    """Each cell's cosine similarity to the truth.
+def cosine(velocity: AnnData | ArrayLike, truth: AnnData | ArrayLike) -> Array:
+    """How well each cell's velocity points the true way.
 
-    Give two cells × features arrays, or a result and a simulation (or a second result). Genes are
-    then matched by name, and one that the result left out counts as zero.
+    Parameters
+    ----------
+    velocity
+        A result, or cells × genes.
+    truth
+        A simulation or a second result, or else cells × genes. Genes are matched by name, and one that the result
+        left out counts as zero.
+
+    Returns
+    -------
+    Each cell's cosine to the truth, from -1 to 1.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> kv.metrics.cosine([[2, 0], [0, 1]], [[1, 0], [0, -1]]).tolist()
+    [1.0, -1.0]
     """
     product, found, true = _products_and_lengths(velocity, truth)
     return np.asarray(product * reciprocal(found * true))
 
 
-def length_error(velocity: Any, truth: Any) -> Array:
-    """Each cell's true length minus its estimate, both scaled to a mean square of 1. Arguments as in `cosine`."""
+def length_error(velocity: AnnData | ArrayLike, truth: AnnData | ArrayLike) -> Array:
+    """How far each cell's speed is from the true one.
+
+    Parameters
+    ----------
+    velocity
+        A result, or cells × genes.
+    truth
+        A simulation or a second result, or else cells × genes. Genes are matched by name, and one that the result
+        left out counts as zero.
+
+    Returns
+    -------
+    Each cell's true length minus its estimate, both scaled to a mean square of 1.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> kv.metrics.length_error([[1, 0], [2, 0]], [[0, 2], [0, 4]]).tolist()
+    [0.0, 0.0]
+    """
     found, true = (
         size * reciprocal(np.sqrt(np.mean(size**2, keepdims=True)))
         for size in _products_and_lengths(velocity, truth)[1:]
@@ -98,11 +177,34 @@ def length_error(velocity: Any, truth: Any) -> Array:
     return np.asarray(true - found)
 
 
-def gap_distance(embedding: Any, before: Any, after: Any, *, states: Any = None, n_cells: int = 300) -> float:
-    """The distance between the median positions of the cells before and after a gap, over the embedding's diameter.
+def gap_distance(
+    embedding: ArrayLike, before: ArrayLike, after: ArrayLike, *, states: ArrayLike | None = None, n_cells: int = 300
+) -> float:
+    """How far an embedding tears a trajectory at a gap.
 
-    `before` and `after` are masks. With `states` (cells × PCs), only the `n_cells` of each side
-    that lie nearest to the other side count.
+    Parameters
+    ----------
+    embedding
+        Cells × dimensions.
+    before
+        A mask of the cells before the gap.
+    after
+        A mask of the cells after it.
+    states
+        Cells × principal components. With them, only the cells nearest to the other side count.
+    n_cells
+        How many of each side count, if `states` are given.
+
+    Returns
+    -------
+    The distance between the median positions of the two sides, over the embedding's diameter.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> places = [[0, 0], [1, 1], [3, 1], [4, 0]]
+    >>> round(kv.metrics.gap_distance(places, [0, 1, 0, 0], [0, 0, 1, 0]), 2)
+    0.5
     """
     embedding, sides = np.asarray(embedding, float), [np.flatnonzero(before), np.flatnonzero(after)]
     if not all(map(len, sides)):
@@ -118,12 +220,30 @@ def gap_distance(embedding: Any, before: Any, after: Any, *, states: Any = None,
     )
 
 
-def trajectory_consistency(embedding: Any, truth: Any, *, n_neighbors: int = 30) -> float:
-    """The share of a cell's neighbours on the true trajectory that are its neighbours in the embedding too, averaged.
+def trajectory_consistency(embedding: ArrayLike, truth: ArrayLike, *, n_neighbors: int = 30) -> float:
+    """How well an embedding keeps each cell's true neighbours.
 
-    `truth` holds each cell's place without noise (cells × any dimensions), or its time.
+    Parameters
+    ----------
+    embedding
+        Cells × dimensions.
+    truth
+        Each cell's place without noise (cells × any dimensions), or its time.
+    n_neighbors
+        How many neighbours to compare.
+
+    Returns
+    -------
+    The mean share of a cell's true neighbours that are its neighbours in the embedding too.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> kv.metrics.trajectory_consistency(vel.obsm["X_force"], vel.obs["true_time"]) > 0.3
+    True
     """
-    embedding, truth = np.asarray(embedding, float), np.asarray(truth, float).reshape(len(truth), -1)
+    embedding, truth = np.asarray(embedding, float), np.atleast_2d(np.asarray(truth, float).T).T
     if len(embedding) != len(truth) or not (np.isfinite(embedding).all() and np.isfinite(truth).all()):
         raise InputError("The embedding and the truth need one finite row for each cell.")
     with working("Trajectory consistency", None):

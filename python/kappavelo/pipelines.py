@@ -4,41 +4,31 @@ from copy import deepcopy
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from . import pp, tl
+from .core.base.counts import is_sparse
+from .core.eco import N_PARTNERS
 from .data import checks, memory, slots
 from .data.bases import drawable_bases
 from .data.blocks import is_lazy, working
 from .data.cache import CellCache
-from .data.genes import check_genes_remain, kept_genes
-from .data.lookup import smoothed_layers
-from .data.presets import settings
+from .data.genes import kept_genes
+from .data.presets import preset_named
 from .data.prior import Prior
 from .errors import InputError
 from .io.layers import as_anndata, named_counts
-from .runtime.progress import log
-from .tl._direction import fit_directions
-from .tl._eco import write_displacement
-from .tl._embed import laid_out
-from .tl._flow import write_flow
-from .tl._kinetics import velocity_rates, write_velocity
-from .tl._projection import arrows_on, write_arrows
-from .tl._summaries import write_pseudotime, write_transitions
-from .tl._verdict import judge_velocities
+from .methods import Method, method_named
+from .types import Lineage, PresetName, Selection
 
 # Graphs, components and their temporaries.
 _BYTES_PER_CELL = 3500
 
 
-def _start(data: Any, method: str, preset: str, **columns: str | None) -> AnnData:
+def _start(data: AnnData, **columns: str | None) -> AnnData:
     """A new object with the input's annotation. It borrows the counts until genes are filtered."""
-    settings(preset)
     adata = as_anndata(data)
-    layers = {name: layer.tocsr() if sparse.issparse(layer) else layer for name, layer in named_counts(adata).items()}
+    layers = {name: layer.tocsr() if is_sparse(layer) else layer for name, layer in named_counts(adata).items()}
     vel = AnnData(
         obs=adata.obs.drop(columns=list(slots.OWN_CELL_COLUMNS), errors="ignore"),
         var=adata.var.drop(columns=[*slots.RATE_COLUMNS, slots.FLOW_SUPPORT], errors="ignore"),
@@ -53,92 +43,96 @@ def _start(data: Any, method: str, preset: str, **columns: str | None) -> AnnDat
     for key in filter(None, columns.values()):
         checks.cell_column(vel, key)
     setattr(vel, slots.SOURCES, getattr(adata, slots.SOURCES, []))
-    slots.note_parameters(vel, method=method, preset=preset, **columns)
+    slots.note_parameters(vel, **columns)
     return vel
 
 
-def _check_memory(vel: AnnData, n_dense_layers: int, way_out: str) -> None:
-    genes = kept_genes(vel)
-    stored = sum(
-        0 if is_lazy(layer) else getattr(layer, "nnz", vel.n_obs * vel.n_vars // 3) for layer in vel.layers.values()
+def _check_memory(vel: AnnData, method: Method, lazy: bool) -> None:
+    genes, counts = kept_genes(vel), [layer for layer in vel.layers.values() if not is_lazy(layer)]
+    stored = [getattr(layer, "nnz", vel.n_obs * vel.n_vars // 3) * genes.mean() for layer in counts]
+    n_dense, n_sparse = (
+        (0, sum(stored)) if lazy else (method.n_dense_layers * vel.n_obs * genes.sum(), sum(stored) + stored[0])
     )
-    needed = (
-        vel.n_obs * (memory.value_bytes.get() * n_dense_layers * genes.sum() + _BYTES_PER_CELL)
-        + 8 * stored * genes.mean()
+    way_out = "Keep the layers out of memory" if method.can_be_lazy else "Use kv.kappa_velo()"
+    memory.check_fits(
+        memory.layer_bytes(n_dense, n_sparse) + vel.n_obs * _BYTES_PER_CELL,
+        f"Velocity of {vel.n_obs:,} cells × {genes.sum():,} genes",
+        f"{way_out} with lazy=True and kv.write(vel, 'x.zarr'), or -o x.zarr; or lower n_top_genes.",
     )
-    memory.check_fits(needed, f"Velocity of {vel.n_obs:,} cells × {genes.sum():,} genes", way_out)
 
 
-def _process(
-    vel: AnnData, preset: str, n_pcs: int | None, n_neighbors: int | None, use_rep: str | None, batch_key: str | None
-) -> None:
-    """From selected genes to the neighbour graph."""
-    # The paper scales and places cells by the velocity genes alone.
-    if preset == "paper":
-        pp.filter_genes(vel)
-    pp.normalize(vel)
-    if use_rep is None:
-        pp.pca(vel, preset=preset, n_pcs=n_pcs)
-    if preset != "paper":
-        pp.filter_genes(vel)
-    pp.neighbors(vel, n_neighbors=n_neighbors, use_rep=use_rep, batch_key=batch_key)
-    vel.obs[slots.HAS_ARROW] = usable = vel.obs[slots.SIZE_FACTOR] > 0
-    if not usable.all():
-        log.warning("Cells without spliced counts get no arrow: %d of %d.", (~usable).sum(), vel.n_obs)
-    if (share := slots.record(vel)["input"]["unspliced_share"]) > slots.NUCLEAR_SHARE:
-        log.warning("%.0f%% of the counts are unspliced. %s", 100 * share, slots.NUCLEAR_NOTE)
-
-
-def _finish(cache: CellCache, cluster_key: str | None) -> None:
-    vel = cache.adata
-    vel.obs[slots.LENGTH] = cache.space.length
-    write_pseudotime(cache)
-    if slots.TRANSITIONS not in vel.obsp:
-        write_transitions(cache)
-    if not drawable_bases(vel):
-        vel.obsm[slots.embedding_key("force")] = laid_out(cache, "force")
-    write_arrows(vel, arrows_on(cache, drawable_bases(vel)))
-    if cluster_key is not None:
-        tl.rank_genes(vel, cluster_key)
-    slots.show_expression(vel)
-
-
-def _fit_as_published(cache: CellCache, prior: Prior, cluster_key: str | None, min_likelihood: float | None) -> None:
-    """Each batch on its own. `var` describes a gene by the largest batch in which it passed."""
-    vel, fitted, rates = cache.adata, [], []
-    for label in range(len(cache.batches)):
-        batch, members = vel, cache.batch == label
-        if len(cache.batches) > 1:
-            layers = {
-                name: layer[members] for name, layer in zip((slots.MS, slots.MU), smoothed_layers(vel), strict=True)
-            }
-            batch = AnnData(obs=vel.obs[members], var=vel.var[[]], layers=layers)
-        tl.fit_kinetics(batch)
-        tl.fit_kappa(batch)
-        tl.filter_likelihood(batch, min_likelihood=min_likelihood)
-        if pairs := [pair for pair, masks in prior.pairs.items() if all(mask[members].any() for mask in masks)]:
-            tl.filter_lineage(batch, pairs, cluster_key=str(cluster_key))
-        fitted.append(batch.var[[*slots.RATE_COLUMNS, slots.VELOCITY_GENES, slots.LEFT_OUT_BECAUSE]])
-        rates.append(velocity_rates(batch))
-    source = np.argmax([table[slots.VELOCITY_GENES] for table in fitted], axis=0)
-    chosen = pd.concat(fitted).iloc[source * vel.n_vars + np.arange(vel.n_vars)]
-    vel.var[chosen.columns] = chosen
-    check_genes_remain(vel)
-    write_velocity(vel, np.stack(rates), cache.batch)
-
-
-def kappa_velo(
-    adata: Any,
+def run(
+    adata: AnnData,
+    method: Method,
     *,
-    preset: str = "default",
-    lineage: Any = None,
-    root: Any = None,
     cluster_key: str | None = None,
     batch_key: str | None = None,
     use_rep: str | None = None,
     n_top_genes: int | None = None,
     min_counts: float | None = None,
-    exclude_genes: Any = None,
+    exclude_genes: Selection | None = None,
+    n_pcs: int | None = None,
+    n_neighbors: int | None = None,
+    smooth: bool | None = None,
+    lazy: bool = False,
+    with_x: bool = True,
+    n_threads: int | None = None,
+    **options: Any,
+) -> AnnData:
+    """The public steps in a row, for any method. `options` are the method's own."""
+    vel, preset = _start(adata, cluster_key=cluster_key, batch_key=batch_key), method.preset
+    # What can be refused is refused before the work.
+    given = method.checked(options)
+    Prior.of(vel, cluster_key, options.get("lineage"), options.get("root"))
+    lazy = lazy or any(map(is_lazy, vel.layers.values()))
+    if lazy and not method.can_be_lazy:
+        raise InputError(
+            f"{method.name} works in memory. Load the counts with adata.to_memory(), or use kv.kappa_velo()."
+        )
+    if lazy and not find_spec("dask"):
+        raise InputError("lazy=True needs the dask extra: pip install '.[dask]' in kappavelo's folder.")
+    min_counts = method.min_counts if min_counts is None else min_counts
+    filter_first = preset_named(preset).filters_genes_first
+
+    with working(f"All of {method.name}", n_threads):
+        pp.select_genes(vel, preset=preset, n_top_genes=n_top_genes, min_counts=min_counts, exclude_genes=exclude_genes)
+        _check_memory(vel, method, lazy)
+        if filter_first:
+            pp.filter_genes(vel)
+        pp.normalize(vel)
+        if use_rep is None:
+            pp.pca(vel, preset=preset, n_pcs=n_pcs)
+        if not filter_first:
+            pp.filter_genes(vel)
+        pp.neighbors(vel, n_neighbors=n_neighbors, use_rep=use_rep, batch_key=batch_key)
+        with CellCache.shared(vel):
+            pp.smooth(vel, average=method.smooth if smooth is None else smooth, lazy=lazy)
+            method.fit(vel, cluster_key=cluster_key, **given)
+            tl.pseudotime(vel)
+            tl.transitions(vel)
+            if drawable_bases(vel):
+                tl.project(vel)
+            else:
+                tl.embed(vel, "force")
+            if cluster_key is not None:
+                tl.rank_genes(vel, cluster_key)
+        if with_x:
+            pp.expression(vel)
+    return vel
+
+
+def kappa_velo(
+    adata: AnnData,
+    *,
+    preset: PresetName = "default",
+    lineage: Lineage | None = None,
+    root: Selection | None = None,
+    cluster_key: str | None = None,
+    batch_key: str | None = None,
+    use_rep: str | None = None,
+    n_top_genes: int | None = None,
+    min_counts: float | None = None,
+    exclude_genes: Selection | None = None,
     n_pcs: int | None = None,
     n_neighbors: int | None = None,
     smooth: bool = True,
@@ -151,115 +145,156 @@ def kappa_velo(
     Parameters
     ----------
     adata
-        An AnnData, or an rpy2 SingleCellExperiment, with raw `spliced` and `unspliced` counts.
+        Raw counts in the layers `spliced` and `unspliced`. An rpy2 SingleCellExperiment will also do.
     preset
-        `"default"`: one flow shared by all genes. `"paper"`: the published gene-by-gene method.
+        `"default"` fits one flow that all genes share. `"paper"` is the published method, which fits each gene alone.
     lineage
-        Known (parent, child) pairs of clusters. They guide the default, and filter the paper's genes.
+        Known (parent, child) pairs of the clusters in `cluster_key`. They guide the default, and filter the genes of
+        `preset="paper"`.
     root
-        Cells that the process starts from: names, positions, a mask, or a cluster's name.
+        The cells that the process starts from: their names or positions, a mask, or a cluster's name.
     cluster_key
         The column of `obs` with the clusters. Each then gets a verdict of its own, and ranked genes.
     batch_key
-        A column of `obs`. Each batch then gets its own neighbours and fit, on shared embeddings.
+        A column of `obs`. Each batch then gets its own neighbours, fit and verdict, on shared embeddings.
     use_rep
-        The entry of `obsm` to find neighbours in, such as an integrated embedding.
-    n_top_genes, min_counts, exclude_genes
-        As in `kv.pp.select_genes`.
-    n_pcs, n_neighbors
-        As in `kv.pp.pca` and `kv.pp.neighbors`.
+        The entry of `obsm` to find neighbours in, such as an integrated embedding. By default our own components.
+    n_top_genes
+        How many of the most variable genes to take: by default 2,000, or 5,000 with `preset="paper"`.
+    min_counts
+        The counts that a gene needs in each layer. By default 20 in all, falling to 3 with under 1,000 cells. With
+        `preset="paper"` it is the gene's largest count: 4, or less if that would leave under 200 genes.
+    exclude_genes
+        Names or a mask of genes to leave out. Names that are not in the data are passed over.
+    n_pcs
+        How many principal components: by default 30, or 15 with `preset="paper"`.
+    n_neighbors
+        Neighbours of each cell, itself included. By default 30, or the root of the number of cells if that is less.
     smooth
         Average counts over neighbours.
     min_likelihood
-        With `preset="paper"`, as in `kv.tl.filter_likelihood`.
+        For `preset="paper"`: how well a gene's curve must fit. By default 0.4, or the median if that is lower.
     lazy
-        Return `Ms`, `Mu` and `velocity` as Dask arrays, for data whose dense layers would not fit in
-        memory; `kv.write(vel, "x.zarr")` then saves them block by block. Counts that are Dask arrays imply it.
+        Return `Ms`, `Mu` and `velocity` as Dask arrays, for data whose dense layers would not fit in memory;
+        `kv.write(vel, "x.zarr")` then saves them block by block. Counts that are Dask arrays imply it.
     n_threads
-        By default, all cores. The result does not depend on it.
+        How many cores to use; by default all. The result does not depend on it.
 
     Returns
     -------
-    A new AnnData with every cell, in order, and the velocity genes. docs/outputs.md lists its slots.
+    A new AnnData with every cell, in order, and the velocity genes. It has the layers `Ms`, `Mu` and `velocity`,
+    rates in `var`, the columns `velocity_confidence`, `velocity_length` and `velocity_pseudotime` in `obs`, arrows in
+    `obsm["velocity_<basis>"]`, and the verdict, `uns["kappavelo"]["direction"]`. docs/outputs.md lists every slot.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> vel = kv.kappa_velo(adata, cluster_key="clusters")
+    >>> vel.uns["kappavelo"]["direction"]["supported"]
+    True
     """
-    vel = _start(adata, "kappa-velo", preset, cluster_key=cluster_key, batch_key=batch_key)
-    prior = Prior.of(vel, cluster_key, lineage, root)
-    if preset == "paper" and root is not None:
-        raise InputError("The published method takes no root. Give a lineage, or use the default preset.")
-    if preset != "paper" and min_likelihood is not None:
-        raise InputError(
-            "min_likelihood belongs to preset='paper'. The default weighs genes and filters none by their fit."
-        )
-    if lazy and not find_spec("dask"):
-        raise InputError("lazy=True needs the dask extra: pip install '.[dask]' in kappavelo's folder.")
-    with working("κ-velo", n_threads):
-        pp.select_genes(vel, preset=preset, n_top_genes=n_top_genes, min_counts=min_counts, exclude_genes=exclude_genes)
-        lazy = lazy or any(map(is_lazy, vel.layers.values()))
-        _check_memory(
-            vel,
-            0 if lazy else 3,
-            "Keep the layers out of memory with lazy=True and kv.write(vel, 'x.zarr'), or -o x.zarr; "
-            "or lower n_top_genes.",
-        )
-        _process(vel, preset, n_pcs, n_neighbors, use_rep, batch_key)
-        pp.smooth(vel, average=smooth, lazy=lazy)
-        cache = CellCache(vel)
-        if preset == "paper":
-            _fit_as_published(cache, prior, cluster_key, min_likelihood)
-            # On all genes: those that were kept for matching a lineage would seem to confirm it.
-            judge_velocities(cache, fit_directions(cache, prior), prior)
-            pp.filter_genes(vel)
-        else:
-            write_flow(cache, prior)
-        _finish(cache, cluster_key)
-    return vel
+    return run(
+        adata,
+        method_named(slots.KAPPA_VELO, preset),
+        lineage=lineage,
+        root=root,
+        cluster_key=cluster_key,
+        batch_key=batch_key,
+        use_rep=use_rep,
+        n_top_genes=n_top_genes,
+        min_counts=min_counts,
+        exclude_genes=exclude_genes,
+        n_pcs=n_pcs,
+        n_neighbors=n_neighbors,
+        smooth=smooth,
+        min_likelihood=min_likelihood,
+        lazy=lazy,
+        n_threads=n_threads,
+    )
 
 
 def eco_velo(
-    adata: Any,
+    adata: AnnData,
     *,
-    preset: str = "default",
+    preset: PresetName = "default",
     cluster_key: str | None = None,
     batch_key: str | None = None,
     use_rep: str | None = None,
     n_top_genes: int | None = None,
     min_counts: float | None = None,
-    exclude_genes: Any = None,
+    exclude_genes: Selection | None = None,
     n_pcs: int | None = None,
     n_neighbors: int | None = None,
     n_candidates: int | None = None,
-    n_partners: int = 5,
+    n_partners: int = N_PARTNERS,
     smooth: bool | None = None,
     n_threads: int | None = None,
 ) -> AnnData:
     """eco-velo: each cell's arrow goes to the cells whose spliced counts look like its unspliced ones.
 
+    The velocity is the change over one mRNA lifetime. The input is not changed.
+
     Parameters
     ----------
+    adata
+        Raw counts in the layers `spliced` and `unspliced`. An rpy2 SingleCellExperiment will also do.
     preset
-        `"default"` compares smoothed, scaled counts, leans on the shared flow, and gives every cell an arrow.
-        `"paper"` compares raw log counts, and gives none to a cell without a mutual neighbour.
+        `"default"` compares smoothed counts, leans on the shared flow, and gives every cell an arrow. `"paper"`
+        compares raw log counts, and gives none to a cell without a mutual neighbour.
+    cluster_key
+        The column of `obs` with the clusters. Each then gets a verdict of its own, and ranked genes.
+    batch_key
+        A column of `obs`. Each batch then gets its own neighbours, fit and verdict, on shared embeddings.
+    use_rep
+        The entry of `obsm` to find neighbours in, such as an integrated embedding. By default our own components.
+    n_top_genes
+        How many of the most variable genes to take: by default 2,000, or 5,000 with `preset="paper"`.
+    min_counts
+        The counts that a gene needs in each layer. By default 20 in all, falling to 3 with under 1,000 cells. With
+        `preset="paper"` it is the gene's largest count, 3.
+    exclude_genes
+        Names or a mask of genes to leave out. Names that are not in the data are passed over.
+    n_pcs
+        How many principal components: by default 30, or 15 with `preset="paper"`.
+    n_neighbors
+        Neighbours of each cell, itself included. By default 30, or the root of the number of cells if that is less.
     n_candidates
-        Two cells are mutual neighbours if each is among the other's so many nearest: 50, or fewer in small data.
+        Two cells are mutual neighbours if each is among so many nearest of the other. By default 50, or fewer in
+        small data.
     n_partners
         How many mutual neighbours an arrow averages.
     smooth
-        Average displacements and arrows over neighbours. On by default, off in the paper.
+        Average velocities and arrows over neighbours. By default on, but off with `preset="paper"`.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
 
-    The other parameters and the result are those of `kappa_velo`, without rates. `layers["velocity"]`
-    is the displacement over one mRNA lifetime.
+    Returns
+    -------
+    A new AnnData with every cell, in order, and the velocity genes. It has the layers `Ms`, `Mu` and `velocity`, the
+    columns `velocity_confidence`, `velocity_length` and `velocity_pseudotime` in `obs`, arrows in
+    `obsm["velocity_<basis>"]`, and the verdict, `uns["kappavelo"]["direction"]`. docs/outputs.md lists every slot.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.eco_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> vel.obsm["velocity_force"].shape
+    (400, 2)
     """
-    vel = _start(adata, "eco-velo", preset, cluster_key=cluster_key, batch_key=batch_key)
-    if any(map(is_lazy, vel.layers.values())):
-        raise InputError("eco-velo works in memory. Load the counts with adata.to_memory(), or use kv.kappa_velo().")
-    with working("eco-velo", n_threads):
-        if preset == "paper" and min_counts is None:
-            min_counts = 3
-        pp.select_genes(vel, preset=preset, n_top_genes=n_top_genes, min_counts=min_counts, exclude_genes=exclude_genes)
-        _check_memory(vel, 4, "Use kv.kappa_velo() with lazy=True, or lower n_top_genes.")
-        _process(vel, preset, n_pcs, n_neighbors, use_rep, batch_key)
-        pp.smooth(vel, average=preset != "paper")
-        cache = CellCache(vel)
-        write_displacement(cache, Prior.of(vel, cluster_key), preset, n_candidates, n_partners, smooth)
-        _finish(cache, cluster_key)
-    return vel
+    return run(
+        adata,
+        method_named(slots.ECO_VELO, preset),
+        cluster_key=cluster_key,
+        batch_key=batch_key,
+        use_rep=use_rep,
+        n_top_genes=n_top_genes,
+        min_counts=min_counts,
+        exclude_genes=exclude_genes,
+        n_pcs=n_pcs,
+        n_neighbors=n_neighbors,
+        n_candidates=n_candidates,
+        n_partners=n_partners,
+        smooth_arrows=smooth,
+        n_threads=n_threads,
+    )

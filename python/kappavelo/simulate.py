@@ -1,27 +1,34 @@
 """Simulated data with known velocities."""
 
-from typing import Any, get_args
+from collections.abc import Mapping, Sequence
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from numpy.typing import ArrayLike
 
 from .core.simulation import count_simulation, paper_simulation
 from .core.simulation.count_simulation import DURATION, FORK_TIME, Shape
 from .data import checks, slots
 from .data.blocks import working
+from .types import Array, Matrix
+
+__all__ = ["counts", "paper_kappa", "paper_projection", "paper_veloviz"]
 
 TRUE_VELOCITY = "true_velocity"
 
 
-def _annotated(n_cells: int, n_genes: int, obs: dict[str, Any], var: dict[str, Any], layers: dict[str, Any]) -> AnnData:
+def _annotated(
+    n_cells: int, n_genes: int, obs: Mapping[str, ArrayLike], var: Mapping[str, ArrayLike], layers: Mapping[str, Matrix]
+) -> AnnData:
     cells, genes = (
         pd.Index([f"{kind}{number}" for number in range(n)]) for kind, n in (("cell", n_cells), ("gene", n_genes))
     )
     return AnnData(obs=pd.DataFrame(obs, cells), var=pd.DataFrame(var, genes), layers=layers, shape=(n_cells, n_genes))
 
 
-def _cluster_names(shape: Shape, time: Any, branch: Any) -> Any:
+def _cluster_names(shape: Shape, time: Array, branch: Array) -> Array:
     letters = np.array(list("ABCD"))[branch]
     if shape == "resting":
         return np.char.add("type ", letters)
@@ -38,19 +45,23 @@ def counts(
     rate: float = 1.0,
     dispersion: float = 0.1,
     backward_fraction: float = 0.0,
-    batches: Any = None,
+    batches: Sequence[tuple[float, float]] | None = None,
     truth: bool = True,
     random_state: int = 0,
 ) -> AnnData:
-    """Raw counts with gene-wise rates and capture, a non-zero baseline and a third of the genes flat.
+    """Raw counts of moving cells. Genes differ in their rates and capture, and a third of them do not change.
 
     Parameters
     ----------
     shape
-        `"line"`, `"tree"` (one fork), `"cycle"`, `"burst"` (one-way genes, some with a late burst of
-        transcription) or `"resting"` (four cell types with no direction).
+        `"line"`, `"tree"` (one fork), `"cycle"`, `"burst"` (one-way genes, some with a late burst of transcription)
+        or `"resting"` (four cell types with no direction).
+    n_cells
+        How many cells.
+    n_genes
+        How many genes.
     depth
-        Mean spliced counts a cell.
+        The mean spliced counts of a cell.
     rate
         Multiplies all splicing and degradation rates. At 1, the process lasts about seven mRNA lifetimes.
     dispersion
@@ -61,6 +72,20 @@ def counts(
         For each batch, its (depth, unspliced capture) relative to the above.
     truth
         Keep the dense `layers["true_velocity"]`, in spliced counts per unit of `obs["true_time"]`.
+    random_state
+        The seed of the random numbers.
+
+    Returns
+    -------
+    An AnnData with the layers `spliced` and `unspliced`; `clusters`, `true_time`, `branch`, `backward` and `batch` in
+    `obs`; and `true_beta`, `true_gamma` and `dynamic` in `var`.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts("cycle", n_cells=400, n_genes=150)
+    >>> sorted(adata.layers)
+    ['spliced', 'true_velocity', 'unspliced']
     """
     checks.check_choice("shape", shape, get_args(Shape))
     for name, value in (("n_cells", n_cells), ("n_genes", n_genes)):
@@ -112,24 +137,82 @@ def _from_kinetics(made: paper_simulation.SimulatedKinetics) -> AnnData:
 
 
 def paper_kappa(*, n_cells: int = 5000, n_genes: int = 100, random_state: int = 0) -> AnnData:
-    """The κ-velo paper's Fig 3: genes on time scales from 0.1 to 15, with unsmoothed `Ms` and `Mu` to fit.
+    """The κ-velo paper's Fig 3: genes on time scales from 0.1 to 15.
 
-    `var["true_beta"]` is κβ.
+    Parameters
+    ----------
+    n_cells
+        How many cells.
+    n_genes
+        How many genes.
+    random_state
+        The seed of the random numbers.
+
+    Returns
+    -------
+    An AnnData with unsmoothed `Ms` and `Mu` to fit, `true_velocity`, and the true rates in `var`. `true_beta` is κβ.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> kv.simulate.paper_kappa(n_cells=500, n_genes=20).shape
+    (500, 20)
     """
     return _from_kinetics(paper_simulation.simulate_kappa(n_cells, n_genes, random_state))
 
 
 def paper_projection(*, n_cells: int = 3000, n_genes: int = 25, random_state: int = 0) -> AnnData:
-    """The κ-velo paper's Fig 2: slow, scattered cells that grow fast and alike. `velocity` is the true one."""
+    """The κ-velo paper's Fig 2: slow, scattered cells that grow fast and alike.
+
+    Parameters
+    ----------
+    n_cells
+        How many cells.
+    n_genes
+        How many genes.
+    random_state
+        The seed of the random numbers.
+
+    Returns
+    -------
+    An AnnData with `Ms`, `Mu`, and the true velocities as `velocity`.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.paper_projection(n_cells=500)
+    >>> kv.tl.embed(adata, "pca")
+    """
     adata = _from_kinetics(paper_simulation.simulate_projection(n_cells, n_genes, random_state))
     adata.layers[slots.VELOCITY] = adata.layers[TRUE_VELOCITY].copy()
     return adata
 
 
-def paper_veloviz(shape: str = "cycle", *, gap: bool = False, resting: bool = False, random_state: int = 0) -> AnnData:
-    """The VeloViz paper's `"cycle"` or `"tree"`, optionally with a stretch removed or a resting population added.
+def paper_veloviz(
+    shape: Literal["cycle", "tree"] = "cycle", *, gap: bool = False, resting: bool = False, random_state: int = 0
+) -> AnnData:
+    """The VeloViz paper's simulations.
 
-    `obsm["truth"]` is each cell's place without noise.
+    Parameters
+    ----------
+    shape
+        The trajectory.
+    gap
+        Remove a stretch of it.
+    resting
+        Add a population at rest.
+    random_state
+        The seed of the random numbers.
+
+    Returns
+    -------
+    An AnnData with `Ms` and `velocity`. `obsm["truth"]` is each cell's place without noise.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.paper_veloviz("cycle", gap=True)
+    >>> kv.tl.veloviz(adata, k=30)
     """
     checks.check_choice("shape", shape, ("cycle", "tree"))
     made = paper_simulation.simulate_states(shape, gap, resting, random_state)

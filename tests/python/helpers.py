@@ -2,6 +2,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+# For a score that varies much between simulations, so that its bound holds for the mean and not for a lucky draw.
+SEEDS = range(20)
+
 
 def dense(values):
     values = values.compute() if hasattr(values, "compute") else values

@@ -76,7 +76,7 @@ def test_bad_input_gives_one_line_and_no_file(folder, arguments, message, capsys
 def test_ctrl_c_leaves_no_file(folder):
     command = [sys.executable, "-m", "kappavelo", "run", "in.h5ad", "-o", "out.h5ad", "--report", "page.html", "-v"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=HEED_CTRL_C) as process:
-        next(line for line in process.stderr if line.startswith("κ-velo"))
+        next(line for line in process.stderr if line.startswith("All of kappa-velo"))
         process.send_signal(signal.SIGINT)
         assert process.stderr.read().endswith("kappavelo: stopped\n")
     assert process.returncode == 130

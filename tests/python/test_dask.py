@@ -7,6 +7,8 @@ import sys
 import kappavelo as kv
 import pytest
 from helpers import assert_same, assert_same_result
+from kappavelo.data.cache import CellCache
+from kappavelo.data.provenance import State
 
 distributed = pytest.importorskip("distributed")
 
@@ -45,6 +47,10 @@ def test_lazy_layers_match_those_in_memory(store, in_memory, lazy_input, tmp_pat
     assert hasattr(vel.layers["velocity"], "dask")
     kv.write(vel, tmp_path / "vel.zarr")
     assert_saved_alike(tmp_path / "vel.zarr", in_memory)
+    for result in (vel, kv.read(tmp_path / "vel.zarr"), kv.read(tmp_path / "vel.zarr", lazy=True)):
+        assert CellCache(result).state("velocity_umap") is State.CURRENT
+        result.layers["velocity"] = -result.layers["velocity"]
+        assert CellCache(result).state("velocity_umap") is State.OUTDATED
 
 
 def test_a_result_read_lazily_still_works(result, tmp_path):

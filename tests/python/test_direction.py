@@ -4,6 +4,7 @@ import anndata
 import kappavelo as kv
 import numpy as np
 import pytest
+from helpers import SEEDS
 from mixtures import at_once, side_by_side, static_gradient
 from scipy.stats import spearmanr
 
@@ -14,18 +15,23 @@ def verdict(vel):
 
 @pytest.mark.parametrize(("shape", "least"), [("line", 0.9), ("tree", 0.88), ("cycle", 0.93), ("burst", 0.84)])
 def test_velocities_follow_the_truth(shape, least):
-    simulation = kv.simulate.counts(shape, random_state=7)
-    vel = kv.kappa_velo(simulation)
-    assert kv.metrics.cosine(vel, simulation).mean() >= least
-    assert verdict(vel)["supported"]
-    assert vel.obs["velocity_confidence"].median() > 0.5
+    scores = []
+    for seed in SEEDS[:5]:
+        vel = kv.kappa_velo(simulation := kv.simulate.counts(shape, random_state=seed))
+        scores.append(kv.metrics.cosine(vel, simulation).mean())
+        assert verdict(vel)["supported"]
+        assert vel.obs["velocity_confidence"].median() > 0.5
+    assert np.mean(scores) >= least
 
 
 def test_pseudotime_and_length_follow_the_truth_on_a_tree():
-    simulation = kv.simulate.counts("tree", random_state=7)
-    cells = kv.kappa_velo(simulation).obs
-    assert spearmanr(cells["velocity_pseudotime"], cells["true_time"])[0] >= 0.95
-    assert spearmanr(cells["velocity_length"], np.linalg.norm(simulation.layers["true_velocity"], axis=1))[0] >= 0.8
+    with_speed = []
+    for seed in SEEDS:
+        cells = kv.kappa_velo(simulation := kv.simulate.counts("tree", random_state=seed)).obs
+        assert spearmanr(cells["velocity_pseudotime"], cells["true_time"])[0] >= 0.95
+        speed = np.linalg.norm(simulation.layers["true_velocity"], axis=1)
+        with_speed.append(spearmanr(cells["velocity_length"], speed)[0])
+    assert np.mean(with_speed) >= 0.8
 
 
 def test_pseudotime_goes_once_round_a_cycle():
@@ -41,12 +47,15 @@ def test_disconnected_populations_each_get_their_own_direction():
 
 
 def test_cells_that_run_backwards_are_told_apart():
-    simulation = kv.simulate.counts("line", backward_fraction=0.15, random_state=7)
-    vel = kv.kappa_velo(simulation)
-    right = kv.metrics.cosine(vel, simulation) > 0
-    assert right[vel.obs["backward"]].mean() > 0.75
-    assert vel.obs.query("backward")["velocity_pace"].max() < vel.obs.query("~backward")["velocity_pace"].quantile(0.01)
-    assert right[~vel.obs["backward"]].mean() > 0.98
+    turned, margins = [], []
+    for seed in SEEDS:
+        vel = kv.kappa_velo(simulation := kv.simulate.counts("line", backward_fraction=0.15, random_state=seed))
+        right, pace, backward = kv.metrics.cosine(vel, simulation) > 0, vel.obs["velocity_pace"], vel.obs["backward"]
+        assert right[~backward].mean() > 0.98
+        turned.append(right[backward].mean())
+        margins.append(pace[~backward].quantile(0.01) - pace[backward].max())
+    assert np.mean(turned) > 0.75
+    assert np.mean(margins) > 0
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -11,6 +11,7 @@ from kappavelo.core.base.pca import fit_pca
 from kappavelo.core.kappa.gene_fit import Curves, Portrait, outline
 from scipy import sparse
 from scipy.integrate import solve_ivp
+from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import cdist
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -114,6 +115,17 @@ def test_a_gradient_gives_back_its_potential(rng):
     graph, height = Graph.of(points, neighbors.nearest_cells(points, 12)), np.sin(3 * points).sum(axis=1)
     np.testing.assert_allclose(
         graph.potential(graph.differences(height)), height - graph.component_mean(height), atol=1e-3
+    )
+
+
+def test_a_potential_is_found_where_the_iterations_stall():
+    points = np.arange(9000.0)[:, None]
+    chain, height = Graph.of(points, neighbors.nearest_cells(points, 3)), np.sin(points[:, 0] / 20)
+    height += points[:, 0] / 3000
+    system = sparse.diags(chain.degree * (1 + 1e-7)) - chain.weights
+    exact = spsolve(system.tocsc(), -np.bincount(chain.tail, chain.weights.data * chain.differences(height)))
+    np.testing.assert_allclose(
+        chain.potential(chain.differences(height)), exact - chain.component_mean(exact), atol=1e-3
     )
 
 

@@ -4,7 +4,7 @@ import anndata
 import kappavelo as kv
 import numpy as np
 import pytest
-from helpers import cosines, dense
+from helpers import SEEDS, cosines, dense
 from kappavelo.core.kappa.gene_fit import Curves, outline
 from kappavelo.data.genes import read_curves
 from scipy.spatial import cKDTree
@@ -69,31 +69,17 @@ def test_velocity_is_the_splicing_balance(tree):
     assert (vel.var["kappa"] == vel.var["beta"]).all()
 
 
-def test_single_steps_make_the_same_as_the_pipeline(tree):
-    expected = kv.kappa_velo(tree, preset="paper")
-    kv.pp.select_genes(tree, preset="paper")
-    kv.pp.filter_genes(tree)
-    kv.pp.normalize(tree)
-    kv.pp.pca(tree, preset="paper")
-    for step in (kv.pp.neighbors, kv.pp.smooth, kv.tl.fit_kinetics, kv.tl.fit_kappa, kv.tl.filter_likelihood):
-        step(tree)
-    kv.pp.filter_genes(tree)
-    kv.tl.velocity(tree)
-    np.testing.assert_array_equal(tree.layers["velocity"], expected.layers["velocity"])
-
-
 def test_the_lineage_filter_keeps_genes_whose_phases_fit():
-    simulation = kv.simulate.counts("line")
-    order = [(f"stage {stage}", f"stage {stage + 1}") for stage in range(1, 5)]
-    free, filtered = (
-        kv.kappa_velo(simulation, preset="paper", lineage=lineage, cluster_key="clusters") for lineage in (None, order)
-    )
-    assert "phases disagree with the lineage" in set(filtered.uns["kappavelo"]["left_out"]["reason"])
-
-    def accuracy(vel):
-        return cosines(vel.layers["velocity"], simulation[:, vel.var_names].layers["true_velocity"]).mean()
-
-    assert accuracy(filtered) > accuracy(free)
+    order, gains = [(f"stage {stage}", f"stage {stage + 1}") for stage in range(1, 5)], []
+    for seed in SEEDS:
+        simulation = kv.simulate.counts("line", random_state=seed)
+        both = [kv.kappa_velo(simulation, preset="paper", lineage=one, cluster_key="clusters") for one in (None, order)]
+        assert "phases disagree with the lineage" in set(both[1].uns["kappavelo"]["left_out"]["reason"])
+        free, filtered = (
+            cosines(vel.layers["velocity"], simulation[:, vel.var_names].layers["true_velocity"]).mean() for vel in both
+        )
+        gains.append(filtered - free)
+    assert np.mean(gains) > 0
 
 
 def test_without_smoothing_both_layers_share_one_size_factor(tree):

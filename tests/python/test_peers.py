@@ -27,6 +27,23 @@ def test_scvelo_takes_our_result_and_keeps_our_arrows(tree, method):
     assert_same(vel.obsm["velocity_umap"], ours)
 
 
+def test_scanpy_works_on_x_and_leaves_the_result_alone(result):
+    before = result.copy()
+    scanpy.pp.log1p(result)
+    assert_same(result.X, before.X.log1p(), 1e-6)
+    scanpy.pp.scale(result)
+    np.testing.assert_allclose(result.X.std(axis=0, ddof=1), 1, rtol=1e-3)
+    assert_same(result.layers, before.layers)
+
+
+def test_scvelos_confidence_is_not_drawn_as_ours(resting):
+    vel = resting.copy()
+    scvelo.tl.velocity_graph(vel, show_progress_bar=False)
+    scvelo.tl.velocity_confidence(vel)
+    assert vel.obs["velocity_confidence"].median() > 0.5
+    assert kv.pl.confidence(vel).collections[0].get_array().max() < 0.5
+
+
 def test_cellrank_finds_endocrine_terminal_states(pancreas_result):
     kernel = cellrank.kernels.VelocityKernel(pancreas_result.copy()).compute_transition_matrix(show_progress_bar=False)
     estimator = cellrank.estimators.GPCCA(kernel).fit(cluster_key="clusters", n_states=5).predict_terminal_states()

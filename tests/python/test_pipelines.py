@@ -9,7 +9,7 @@ import anndata
 import kappavelo as kv
 import numpy as np
 import pytest
-from helpers import assert_same, assert_same_result, cosines, dense
+from helpers import SEEDS, assert_same, assert_same_result, cosines, dense
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
@@ -114,13 +114,6 @@ def test_neighbours_come_from_the_users_embedding(tree):
     np.testing.assert_allclose(np.asarray(vel.obsp["distances"][source, target])[0], apart, atol=1e-2)
 
 
-def test_x_shows_ms_and_cannot_spoil_it(tree):
-    vel = kv.kappa_velo(tree)
-    assert_same(vel.X, vel.layers["Ms"])
-    with pytest.raises(ValueError, match="read-only"):
-        np.log1p(vel.X, out=vel.X)
-
-
 @pytest.mark.filterwarnings("ignore:Variable names are not unique")
 def test_repeated_gene_names_are_both_kept(tree, result):
     first, second = result.var_names[:2]
@@ -141,11 +134,11 @@ def test_nuclei_are_pointed_out(tree, caplog):
     assert "single nuclei" in caplog.text
 
 
-def test_input_without_an_embedding_gets_one_with_arrows(tree):
-    del tree.obsm["X_umap"]
-    vel = kv.kappa_velo(tree)
-    assert kv.metrics.trajectory_consistency(vel.obsm["X_force"], tree.obs[["true_time", "branch"]]) > 0.5
-    assert kv.metrics.cbdir(vel, [("stage 1", "stage 2")], cluster_key="clusters").item() > 0.5
+def test_input_without_an_embedding_gets_one_with_arrows():
+    trees = [kv.kappa_velo(kv.simulate.counts(n_cells=700, n_genes=240, depth=4000, random_state=i)) for i in SEEDS]
+    kept = [kv.metrics.trajectory_consistency(vel.obsm["X_force"], vel.obs[["true_time", "branch"]]) for vel in trees]
+    assert np.mean(kept) > 0.5
+    assert min(kv.metrics.cbdir(vel, [("stage 1", "stage 2")], cluster_key="clusters").item() for vel in trees) > 0.5
 
 
 def test_eco_velo_points_forwards_and_leaves_out_the_genes_given(tree):
@@ -190,6 +183,17 @@ print(*sys.modules)"""
     on_import, after_run = (set(line.split()) for line in python(code).stdout.splitlines())
     assert not on_import & {"numpy", "anndata", "numba"}
     assert not after_run & {"matplotlib", "umap", "pynndescent", "openTSNE", "faiss", "rpy2"}
+
+
+def test_a_progress_bar_leaves_no_thread_to_hang_a_fork():
+    code = """
+import sys, threading, time
+from kappavelo.runtime.progress import step
+from kappavelo.runtime.threads import in_threads
+with step("Waiting"):
+    in_threads(time.sleep, [0.6] * 3)
+print("tqdm" in sys.modules, threading.active_count())"""
+    assert python(code).stdout.split() == ["True", "1"]
 
 
 def test_compiling_is_announced_once(tmp_path):

@@ -93,6 +93,7 @@ def test_unsupported_arrows_are_drawn_only_on_request_and_faintly(resting, plot)
 def test_ink_follows_confidence(result, plot):
     time = result.obs["true_time"]
     result.obs["velocity_confidence"] = time / time.max()
+    del result.uns["kappavelo_checksums"]  # or the column would count as another tool's
     ax = plot(result)
     ax.legend(handles=[])
     (quiver,) = ax.findobj(Quiver)
@@ -117,9 +118,19 @@ def test_the_published_method_is_not_drawn_where_it_runs_backwards(pancreas, pan
     assert any("Too few" in text for text in texts(kv.pl.stream(vel)))
 
 
-@pytest.mark.parametrize("plot", [*ON_EMBEDDING, kv.pl.heatmap])
-def test_plots_take_eco_velo_with_cells_that_have_no_arrow(tree, plot):
-    assert plot(kv.eco_velo(tree, preset="paper")).has_data()
+@pytest.mark.parametrize("plot", WITH_ARROWS)
+def test_cells_without_an_arrow_do_not_spoil_those_of_the_others(tree, plot):
+    vel = kv.eco_velo(tree, preset="paper")
+    assert not vel.obs["velocity_defined"].all()
+    (quiver,) = plot(vel, show_all=True).findobj(Quiver)
+    assert quiver.N > 10
+    assert np.mean(quiver.U > 0) > 0.7
+
+
+def test_cells_without_an_arrow_are_in_the_other_plots(tree):
+    vel = kv.eco_velo(tree, preset="paper")
+    assert sorted(kv.pl.confidence(vel).collections[0].get_array()) == sorted(vel.obs["velocity_confidence"])
+    assert np.ptp(kv.pl.heatmap(vel).images[0].get_array(), axis=1).tolist() == pytest.approx([1] * 40)
 
 
 def test_arrows_keep_their_relative_lengths(result):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_same, assert_same_result
+from matplotlib.collections import LineCollection
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -75,7 +76,14 @@ def test_a_result_comes_back_whole_from_rds(result, tmp_path):
         kv.write(result, tmp_path / "vel.rds")
     again = kv.read(tmp_path / "vel.rds")
     assert_same_result(again, result)
-    assert kv.pl.stream(again).collections
+    assert_same(again.X, result.X)
+    assert kv.pl.stream(again).findobj(LineCollection)
+
+
+def test_a_changed_x_comes_back_from_rds(result, tmp_path):
+    result.X = result.X.log1p()
+    kv.write(result, tmp_path / "vel.rds")
+    assert_same(kv.read(tmp_path / "vel.rds").X, result.X)
 
 
 def test_both_routes_make_the_same_slots_and_numbers(robjects, tree, tmp_path):

@@ -23,7 +23,7 @@ def believed(vel):
 
 
 @pytest.fixture(scope="module")
-def witnesses(_result):
+def inputs(_result):
     return next(fit_directions(CellCache(_result), Prior.of(_result, None)))[1]
 
 
@@ -33,19 +33,19 @@ def test_a_score_is_the_cauchy_quantile_of_its_z(z):
     assert stats.cauchy.sf(core.as_score(np.array(z))) == pytest.approx(stats.norm.sf(z), rel=1e-6)
 
 
-def test_regions_hold_every_cell_and_never_span_two_populations(witnesses):
-    regions = Regions.of(witnesses.graph)
+def test_regions_hold_every_cell_and_never_span_two_populations(inputs):
+    regions = Regions.of(inputs.graph)
     assert regions.weight.sum() == pytest.approx(1)
     assert (regions.sum_at_cells(regions.weight) > 0).all()
-    assert all(len(set(witnesses.graph.component[members[regions.patch]])) == 1 for members in regions.members)
+    assert all(len(set(inputs.graph.component[members[regions.patch]])) == 1 for members in regions.members)
     assert regions.members[:, regions.patch].sum(axis=1).min() < 0.2 * len(regions.patch)
 
 
-def test_regional_votes_match_a_naive_sum_over_cells(witnesses):
-    clean, genes, regions = witnesses.clean, witnesses.half, Regions.of(witnesses.graph)
+def test_regional_votes_match_a_naive_sum_over_cells(inputs):
+    clean, genes, regions = inputs.clean, inputs.half, Regions.of(inputs.graph)
     field = np.random.default_rng(0).normal(size=clean.places.shape) + clean.places[:, ::-1]
     clusters = np.arange(len(field)) % 3 - 1
-    (found,) = core._regional_z(witnesses, genes, [field], regions, clusters)
+    (found,) = core._regional_z(inputs, genes, [field], regions, clusters)
     groups = [*regions.members[:, regions.patch], clusters == 0, clusters == 1]
     for z, cells in list(zip(found, groups, strict=True))[::-7]:
         places = clean.places[cells] - clean.places[cells].mean(axis=0)
@@ -53,7 +53,7 @@ def test_regional_votes_match_a_naive_sum_over_cells(witnesses):
             (places @ x[:, genes], field[cells] @ x[:, genes]) for x in (clean.s_loadings, clean.u_loadings)
         )
         area = (u * ds - s * du).sum(axis=0)
-        votes = np.sign(area) * np.sqrt(np.abs(area)) * witnesses.weight[genes]
+        votes = np.sign(area) * np.sqrt(np.abs(area)) * inputs.weight[genes]
         assert z == pytest.approx(votes.sum() / np.linalg.norm(votes), abs=0.01)
 
 

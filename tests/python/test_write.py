@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import anndata
 import kappavelo as kv
 import pytest
@@ -17,16 +19,23 @@ def test_a_result_comes_back_whole_and_still_works(tree, method, suffix, tmp_pat
     assert_same_result(again, vel)
     kv.tl.project(again, "umap")
     assert_same(again.obsm, vel.obsm)
-    assert kv.pl.stream(again).collections
+    assert kv.pl.stream(again).findobj(LineCollection)
 
 
-@pytest.mark.parametrize("suffix", [".h5ad", ".rds"])
-def test_a_result_of_format_1_opens_unchanged_and_is_drawn(real_data, suffix, tmp_path):
-    vel = kv.read(real_data / f"reference/format_1{suffix}")
-    saved = anndata.read_h5ad(real_data / "reference/format_1.h5ad")
+@pytest.fixture(params=["own", "real"])
+def format_1(request):
+    """One result, as commit 887f773 saved it in both forms."""
+    if request.param == "real":
+        return [request.getfixturevalue("real_data") / f"reference/format_1{suffix}" for suffix in (".h5ad", ".rds")]
+    return [Path(__file__).parents[1] / name for name in ("python/saved/format_1.h5ad", "testthat/saved/format_1.rds")]
+
+
+@pytest.mark.parametrize("form", [0, 1], ids=["h5ad", "rds"])
+def test_a_result_of_format_1_opens_unchanged_and_is_drawn(format_1, form, tmp_path):
+    vel, saved = kv.read(format_1[form]), anndata.read_h5ad(format_1[0])
     assert vel.uns["kappavelo"]["format_version"] == 1
-    if suffix == ".h5ad":
-        assert_same_result(vel, saved)
+    assert_same_result(vel, saved)
+    assert vel.X.shape == saved.shape
     assert kv.pl.stream(vel).findobj(LineCollection)
     kv.report(vel, tmp_path / "page.html")
     assert "show a direction" in (tmp_path / "page.html").read_text("utf-8")

@@ -72,6 +72,8 @@ test_that("arrows are drawn at their relative lengths, in the user's colours", {
 test_that("ink follows confidence", {
     x <- reducedDim(result, "UMAP")[, 1]
     result$velocity_confidence <- (x - min(x)) / diff(range(x))
+    # Or the column would count as another tool's.
+    metadata(altExp(result))$kappavelo_checksums <- NULL
     for (draw in list(plotVelocityStream, plotVelocityGrid, plotVelocity)) {
         drawn <- ggplot2::layer_data(draw(result), 2)
         expect_gt(min(drawn$x), min(x) + 0.45 * diff(range(x)))

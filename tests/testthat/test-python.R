@@ -6,16 +6,29 @@ test_that("forked workers give the same result", {
     expect_identical(found, rep(list(velocityOf(result)), 2))
 })
 
-test_that("Ctrl-C stops the job, and the next one runs", {
+test_that("Ctrl-C stops a job that would not end, and the next one runs", {
     skip_on_os("windows")
-    system2("sh", c("-c", shQuote(paste("sleep 1; kill -INT", Sys.getpid()))),
-        wait = FALSE
+    python <- reticulate::py_run_string("
+import os, signal, time
+from kappavelo.rbridge import tasks
+from kappavelo.runtime.threads import in_threads
+outcome = 'running'
+def endless():
+    global outcome
+    os.kill(os.getpid(), signal.SIGINT)
+    try:
+        in_threads(time.sleep, [0.05] * 4000)
+        outcome = 'ran to its end'
+    except BaseException:
+        outcome = 'stopped'
+        raise
+tasks.endless = endless
+")
+    seen <- tryCatch(
+        kappaVelo:::.python("endless"),
+        interrupt = function(cause) "interrupt"
     )
-    outcome <- tryCatch(
-        repeat kappaVelo(counts, preset = "paper"),
-        interrupt = function(cause) "stopped"
-    )
-    expect_identical(outcome, "stopped")
+    expect_identical(c(seen, python$outcome), c("interrupt", "stopped"))
     expect_identical(velocityOf(kappaVelo(counts)), velocityOf(result))
 })
 

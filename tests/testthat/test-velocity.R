@@ -78,7 +78,8 @@ test_that("objects without names, or with repeated cell names, work", {
 test_that("results follow when cells are subset", {
     some <- result[, 400:101]
     expect_identical(velocityOf(some), velocityOf(result)[, 400:101])
-    expect_s3_class(plotVelocityStream(some), "ggplot")
+    expect_silent(streams <- plotVelocityStream(some))
+    expect_gt(length(unique(ggplot2::layer_data(streams, 2)$group)), 10)
     expect_true(all(is.finite(reducedDim(runVeloViz(some), "VeloViz"))))
     expect_true(all(velocityCoherence(some, "clusters") > 0.5))
 })
@@ -86,6 +87,7 @@ test_that("results follow when cells are subset", {
 test_that("a second run replaces the first one's arrows", {
     again <- ecoVelo(runVeloViz(result, ncomponents = 3))
     expect_null(again$velocity_pace)
+    expect_false("veloviz_graph" %in% colPairNames(again))
     expect_false(isTRUE(all.equal(
         reducedDim(again, "velocity_UMAP"), reducedDim(result, "velocity_UMAP")
     )))

@@ -21,6 +21,15 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"kappavelo: {message} (see {self.prog} --help)\n")
 
 
+def _method(name: str) -> str:
+    from ..methods import method_named
+
+    try:
+        return method_named(name).name
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="kappavelo",
@@ -50,7 +59,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--report", type=Path, metavar="PAGE", help="also write a one-page HTML report")
     run.add_argument("--color", metavar="COLUMN", help="the cell annotation that holds the clusters")
-    run.add_argument("--method", choices=("kappa", "eco"), default="kappa", help="κ-velo (the default) or eco-velo")
+    run.add_argument(
+        "--method", type=_method, default="kappa", help="'kappa' for κ-velo (the default), or 'eco' for eco-velo"
+    )
     run.add_argument(
         "--preset", choices=("default", "paper"), default="default", help="'paper' is the method as published"
     )

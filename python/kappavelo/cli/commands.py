@@ -8,11 +8,11 @@ from typing import Any
 
 from anndata import AnnData
 
-from .. import io, simulate, tl
+from .. import io, pipelines, simulate, tl
 from ..data import checks, slots, verdicts
 from ..errors import InputError
-from ..io.output import atomically
-from ..pipelines import eco_velo, kappa_velo
+from ..io.output import atomically, check_output
+from ..methods import Method, method_named
 from ..runtime.threads import using_threads
 
 
@@ -36,19 +36,20 @@ def _cluster(address: str | None) -> AbstractContextManager[Any]:
     return client
 
 
-def _check_options(options: Namespace) -> None:
-    io.check_output(options.output, options.inputs)
+def _check_options(options: Namespace, method: Method) -> None:
+    check_output(options.output, options.inputs)
     if options.report:
-        io.check_output(options.report, options.inputs, (".html", ".htm"))
-    if (options.lineage or options.root) and not (options.color and options.method == "kappa"):
-        raise InputError("--lineage and --root need --color, the column that holds their clusters, and --method kappa.")
+        check_output(options.report, options.inputs, (".html", ".htm"))
+    if method.checked({"lineage": options.lineage, "root": options.root}) and not options.color:
+        raise InputError("--lineage and --root need --color, the column that holds their clusters.")
     stores = [path.suffix.lower() == ".zarr" for path in (*options.inputs, options.output)]
-    if options.scheduler and (stores != [True, True] or options.method != "kappa"):
+    if options.scheduler and (stores != [True, True] or not method.can_be_lazy):
         raise InputError("--scheduler needs one .zarr input, a .zarr output and --method kappa.")
 
 
 def run(options: Namespace) -> str:
-    _check_options(options)
+    method = method_named(options.method, options.preset)
+    _check_options(options, method)
     with using_threads(options.threads), _cluster(options.scheduler):
         inputs = options.inputs if len(options.inputs) > 1 else options.inputs[0]
         adata = io.read(inputs, ambiguous=options.ambiguous, lazy=options.scheduler is not None)
@@ -58,17 +59,16 @@ def run(options: Namespace) -> str:
             and checks.cell_column(adata, options.color).dtype.kind == "f"
             and not (options.lineage or options.root)
         )
-        shared = {
-            "preset": options.preset,
-            "cluster_key": None if numeric else options.color,
-            "batch_key": options.batch,
-            "use_rep": options.use_rep,
-        }
-        if options.method == "eco":
-            vel = eco_velo(adata, **shared)
-        else:
-            lazy = options.output.suffix.lower() == ".zarr" and find_spec("dask") is not None
-            vel = kappa_velo(adata, lineage=options.lineage, root=options.root, lazy=lazy, **shared)
+        vel = pipelines.run(
+            adata,
+            method,
+            cluster_key=None if numeric else options.color,
+            batch_key=options.batch,
+            use_rep=options.use_rep,
+            lazy=method.can_be_lazy and options.output.suffix.lower() == ".zarr" and find_spec("dask") is not None,
+            lineage=options.lineage,
+            root=options.root,
+        )
         del adata
         basis = "veloviz" if options.veloviz else None
         if basis:
@@ -93,8 +93,8 @@ def demo(folder: Path) -> str:
 
     folder.mkdir(parents=True, exist_ok=True)
     result, picture, page = written = [folder / name for name in ("velocity.h5ad", "velocity.png", "report.html")]
-    io.check_output(result)
-    vel = kappa_velo(simulate.counts("tree"), cluster_key="clusters")
+    check_output(result)
+    vel = pipelines.kappa_velo(simulate.counts("tree"), cluster_key="clusters")
     tl.veloviz(vel)
     io.write(vel, result)
     figure = Figure((7, 5), layout="constrained")

@@ -1,12 +1,11 @@
 """eco-velo: a cell's unspliced counts are its future spliced counts."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..runtime.threads import in_threads, spans
-from ..types import Array, Sparse
+from ..types import Array, Matrix, Sparse
 from .base.counts import as_counts
 from .base.neighbors import Neighbors, nearest
 from .base.pca import Components
@@ -14,11 +13,12 @@ from .base.vectors import lengths, reciprocal, unit
 from .flow.inputs import FlowInputs
 from .flow.share import Share
 
+N_PARTNERS = 5
 # A cell within this share of the last partner's distance counts in part, or rounding would choose between the two.
 _TIE = 1e-3
 
 
-def as_published(counts: Any) -> Array:
+def as_published(counts: Matrix) -> Array:
     """Log counts of length one. The paper's log of non-zero counts would turn a 1 into 0, so this is log1p."""
     return unit(as_counts(counts).log1p().toarray())
 

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from ..core.base.counts import as_counts, fingerprints
+from ..core.base.counts import as_counts, fingerprints, is_sparse
 from ..runtime.progress import step
 from ..runtime.threads import in_threads, spans, using_threads
-from ..types import Array
+from ..types import Array, Matrix
 
 Result = TypeVar("Result")
 
@@ -27,7 +27,7 @@ def working(name: str, n_threads: int | None) -> Iterator[None]:
         yield
 
 
-def is_lazy(array: Any) -> bool:
+def is_lazy(array: object) -> bool:
     return "dask.array" in sys.modules and isinstance(array, sys.modules["dask.array"].Array)
 
 
@@ -35,7 +35,7 @@ def cell_spans(n_cells: int) -> list[slice]:
     return spans(n_cells, int(np.clip(n_cells // 256, 512, 4096)))
 
 
-def map_cells(function: Callable[..., Result], *arrays: Any) -> list[Result]:
+def map_cells(function: Callable[..., Result], *arrays: Matrix) -> list[Result]:
     """`function` of each block of rows of the arrays."""
     if any(map(is_lazy, arrays)):
         from . import lazy
@@ -44,12 +44,12 @@ def map_cells(function: Callable[..., Result], *arrays: Any) -> list[Result]:
     return in_threads(lambda cells: function(*(array[cells] for array in arrays)), cell_spans(arrays[0].shape[0]))
 
 
-def per_cell(function: Callable[..., Array], *arrays: Any) -> Array:
+def per_cell(function: Callable[..., Array], *arrays: Matrix) -> Array:
     """Small results for each cell, gathered in memory."""
     return np.concatenate(map_cells(function, *arrays))
 
 
-def new_layer(function: Callable[..., Array], *arrays: Any, n_genes: int) -> Any:
+def new_layer(function: Callable[..., Array], *arrays: Matrix, n_genes: int) -> Matrix:
     """A dense float32 layer, block by block. It is lazy if one of the arrays is."""
     if any(map(is_lazy, arrays)):
         from . import lazy
@@ -60,31 +60,31 @@ def new_layer(function: Callable[..., Array], *arrays: Any, n_genes: int) -> Any
     return layer
 
 
-def keep_columns(layer: Any, genes: Array) -> Any:
+def keep_columns(layer: Matrix, genes: Array) -> Matrix:
     """A copy of some genes of a layer. Counts that are not a plain dense array become CSR."""
     if is_lazy(layer):
         from . import lazy
 
         return lazy.stack(lambda block: as_counts(block)[:, genes], [layer], as_counts(np.empty((0, len(genes)))))
-    if sparse.issparse(layer):
+    if is_sparse(layer):
         return as_counts(layer.tocsr()[:, genes])
     return sparse.vstack(map_cells(lambda block: as_counts(block)[:, genes], layer), "csr")
 
 
-def dense(block: Any) -> Array:
-    return np.asarray(block.toarray() if sparse.issparse(block) else block, np.float32)
+def dense(block: Matrix) -> Array:
+    return np.asarray(block.toarray() if is_sparse(block) else block, np.float32)
 
 
-def finite(block: Any) -> Array:
+def finite(block: Matrix) -> Array:
     """Dense, with zero for NaN: other tools mark genes without a velocity that way."""
     values = dense(block)
     return values if np.isfinite(values).all() else np.nan_to_num(values, posinf=0, neginf=0)
 
 
-def take_cells(layer: Any, cells: Array, transform: Callable[..., Any] = dense, *per_cell_arrays: Array) -> Array:
+def take_cells(layer: Matrix, cells: Array, transform: Callable[..., Matrix] = dense, *per_cell_arrays: Array) -> Array:
     """Some rows of a layer in the order given, as a dense array, after `transform(rows, *their values)`."""
-    if not is_lazy(layer) and (sparse.issparse(layer) or isinstance(layer, np.ndarray)):
-        layer = layer.tocsr() if sparse.issparse(layer) else layer
+    if not is_lazy(layer) and (is_sparse(layer) or isinstance(layer, np.ndarray)):
+        layer = layer.tocsr() if is_sparse(layer) else layer
 
         def rows(some: Array) -> Array:
             return dense(transform(layer[some], *(values[some] for values in per_cell_arrays)))
@@ -93,26 +93,26 @@ def take_cells(layer: Any, cells: Array, transform: Callable[..., Any] = dense, 
     wanted = np.zeros(layer.shape[0], bool)
     wanted[cells] = True
 
-    def pick(block: Any, mask: Array, *values: Array) -> Array:
+    def pick(block: Matrix, mask: Array, *values: Array) -> Array:
         return dense(transform(block[mask], *(value[mask] for value in values)))
 
     return np.asarray(per_cell(pick, layer, wanted, *per_cell_arrays)[np.argsort(np.argsort(cells))])
 
 
-def shuffled_cells(layer: Any, usable: Array) -> Array:
+def shuffled_cells(layer: Matrix, usable: Array) -> Array:
     """The usable cells in a pseudo-random order that depends on their values alone."""
     order = np.argsort(per_cell(fingerprints, layer), kind="stable")
     return order[usable[order]]
 
 
-def map_genes(function: Callable[..., Result], layers: list[Any], cells: Array, *per_gene: Any) -> list[Result]:
+def map_genes(function: Callable[..., Result], layers: list[Matrix], cells: Array, *per_gene: Any) -> list[Result]:
     """`function` of each block of columns of the layers' `cells`, and of the matching per-gene values."""
     blocks = spans(layers[0].shape[1], _GENE_BLOCK)
     if any(map(is_lazy, layers)):
         from . import lazy
 
         return lazy.compute(lazy.by_genes(function, layers, cells, per_gene, blocks))
-    layers = [layer.tocsc() if sparse.issparse(layer) else layer for layer in layers]
+    layers = [layer.tocsc() if is_sparse(layer) else layer for layer in layers]
     return in_threads(
         lambda genes: function(
             *(dense(layer[:, genes][cells]) for layer in layers), *(values[genes] for values in per_gene)

@@ -1,5 +1,8 @@
 """Views of an AnnData's cells that several steps share."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -8,74 +11,79 @@ import numpy as np
 from anndata import AnnData
 
 from ..core.base.neighbors import Neighbors, nearest_cells
-from ..core.base.pca import SAMPLE_CELLS, Components, fit_pca
-from ..core.base.vectors import lengths, reciprocal
+from ..core.base.pca import SAMPLE_CELLS, Components, are_coordinates, fit_pca
+from ..core.base.vectors import lengths
 from ..runtime.progress import step
-from ..types import Array
-from . import checks, slots
-from .blocks import dense, finite, map_cells, shuffled_cells, take_cells
+from ..runtime.threads import using_threads
+from ..types import Array, Matrix, Sparse
+from . import checks, provenance, slots
+from .blocks import dense, finite, is_lazy, map_cells, per_cell, shuffled_cells, take_cells, working
 from .lookup import state_and_velocity, stored_neighbors, usable_cells
+from .provenance import State, row_checksums
+from .sample import Sample
 
 SPACE_DIMENSIONS = 30
 _FEWEST_SAMPLED, _MOST_SAMPLED, _FEWEST_IN_BATCH = 5000, 20_000, 500
-_INTERPOLATION = 10
-_THIN = 1.2
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The sample of one batch's cells that a field is fitted on, with small populations whole; in small data, all.
-
-    `neighbors` joins the `sampled` cells to each other, and `nearby` each of `cells` to those that it copies.
-    Both count in the order of `sampled`.
-    """
-
-    cells: Array
-    sampled: Array
-    neighbors: Neighbors
-    nearby: Neighbors
-
-    def spread(self, values: Array) -> Array:
-        """From the sampled cells to `cells`."""
-        return self.nearby.mean(values)
-
-
-def _thinly_sampled(in_sample: Neighbors, own_distance: Array, n_sampled: int) -> Array:
-    """Cells beyond the first `n_sampled` whose neighbours in that sample lie much further off than their real ones.
-
-    These are the small populations, which a fair sample would join to their surroundings.
-    """
-    stretch = in_sample.distance.max(axis=1) * reciprocal(own_distance.max(axis=1))
-    thin = n_sampled + np.flatnonzero(stretch[n_sampled:] > _THIN * np.median(stretch))
-    return thin[:n_sampled]
+_CHECKED_LAZY_CELLS = 1000
+_shared: ContextVar["CellCache | None"] = ContextVar("shared_cache", default=None)
 
 
 @dataclass(frozen=True)
 class Space:
-    """States and velocities in the principal components of the scaled states."""
+    """States and velocities in the principal components of the scaled states; each velocity's length and checksum."""
 
     points: Array
     velocity: Array
     length: Array
+    checksums: Array
 
 
-def _reduce(state: Any, velocity: Any, *, components: Components) -> tuple[Array, Array, Array]:
-    velocity = finite(velocity)
-    return components.place(dense(state)), components.displace(velocity), lengths(velocity)
+def _reduce(state: Matrix, velocity: Matrix, *, components: Components) -> tuple[Array, ...]:
+    change = finite(velocity)
+    return components.place(dense(state)), components.displace(change), lengths(change), row_checksums(change)
 
 
 class CellCache:
-    """Costly views, each made when first needed. A pipeline passes one of these from step to step."""
+    """Costly views, each made when first needed. They last for one step, or for the steps inside `shared`."""
 
     def __init__(self, adata: AnnData) -> None:
         self.adata = adata
-        self.usable = usable_cells(adata)
-        self._graph_parameters = adata.uns.get(slots.NEIGHBORS, {}).get("params", {})
-        self.batch_key: str | None = self._graph_parameters.get("batch_key")
+
+    @classmethod
+    def of(cls, adata: AnnData) -> "CellCache":
+        shared = _shared.get()
+        return shared if shared is not None and shared.adata is adata else cls(adata)
+
+    @classmethod
+    @contextmanager
+    def shared(cls, adata: AnnData) -> Iterator[None]:
+        """Only for our own steps in a row: those that change genes or velocities tell the cache."""
+        token = _shared.set(cls.of(adata))
+        try:
+            yield
+        finally:
+            _shared.reset(token)
+
+    def forget(self) -> None:
+        self.__dict__ = {"adata": self.adata}
+
+    def forget_velocities(self) -> None:
+        for view in ("space", "_velocity_checksums"):
+            vars(self).pop(view, None)
+
+    @cached_property
+    def usable(self) -> Array:
+        return usable_cells(self.adata)
 
     @property
-    def has_arrow(self) -> Array:
-        return np.asarray(self.usable & np.asarray(self.adata.obs.get(slots.HAS_ARROW, True), bool))
+    def _graph_parameters(self) -> Mapping[str, Any]:
+        return dict(self.adata.uns.get(slots.NEIGHBORS, {}).get("params", {}))
+
+    @property
+    def batch_key(self) -> str | None:
+        return self._graph_parameters.get("batch_key")
 
     @cached_property
     def batch(self) -> Array:
@@ -92,43 +100,78 @@ class CellCache:
         """`shuffled`, split by batch, from the largest."""
         return [self.shuffled[self.batch[self.shuffled] == label] for label in range(self.batch.max() + 1)]
 
+    def _graph_points(self) -> Array:
+        return checks.coordinates(self.adata, self._graph_parameters.get("use_rep", slots.embedding_key("pca")))
+
     @cached_property
     def neighbors(self) -> Neighbors:
-        return stored_neighbors(self.adata)
+        """The stored ones. In a subset of the cells, which has lost some, they are found again."""
+        stored, k = stored_neighbors(self.adata), int(self._graph_parameters.get("n_neighbors", 0))
+        is_cut = self.adata.obsp[slots.DISTANCES].getnnz(axis=1).min() < k - 1
+        if is_cut and self._graph_parameters.get("use_rep") in self.adata.obsm:
+            return nearest_cells(np.nan_to_num(self._graph_points()), k, self.usable, self.batch)
+        return stored
 
     @cached_property
     def samples(self) -> list[Sample]:
         """For each batch, from the largest."""
         n_usable = len(self.shuffled)
         share = np.clip(n_usable // 10, _FEWEST_SAMPLED, _MOST_SAMPLED) / n_usable
-        return [self._sample_of(cells, max(round(share * len(cells)), _FEWEST_IN_BATCH)) for cells in self.batches]
-
-    def _sample_of(self, cells: Array, n_sampled: int) -> Sample:
-        own = np.arange(len(cells), dtype=np.int32)[:, None]
-        if n_sampled >= len(cells):
-            place = np.zeros(self.adata.n_obs, np.int32)
-            place[cells] = own[:, 0]
-            found = Neighbors(place[self.neighbors.index[cells]], self.neighbors.distance[cells])
-            return Sample(cells, cells, found, Neighbors(own, found.distance[:, :1]))
-        rep = self._graph_parameters.get("use_rep", slots.embedding_key("pca"))
-        points, k = checks.coordinates(self.adata, rep)[cells], self.neighbors.index.shape[1]
-        found = nearest_cells(points, k, own[:, 0] < n_sampled)
-        if len(thin := _thinly_sampled(found, self.neighbors.distance[cells], n_sampled)):
-            order = np.concatenate([own[:n_sampled, 0], thin, np.setdiff1d(own[n_sampled:, 0], thin)])
-            cells, n_sampled = cells[order], n_sampled + len(thin)
-            found = Neighbors(found.index[order], found.distance[order])
-            mended = nearest_cells(points[order[:n_sampled]], k)
-            found.index[:n_sampled], found.distance[:n_sampled] = mended.index, mended.distance
-        nearby = Neighbors(found.index[:, 1 : _INTERPOLATION + 1], found.distance[:, 1 : _INTERPOLATION + 1])
-        return Sample(cells, cells[:n_sampled], Neighbors(found.index[:n_sampled], found.distance[:n_sampled]), nearby)
+        return [
+            Sample.first(n_sampled, cells, self.neighbors, self._graph_points())
+            if (n_sampled := max(round(share * len(cells)), _FEWEST_IN_BATCH)) < len(cells)
+            else Sample.whole(cells, self.neighbors)
+            for cells in self.batches
+        ]
 
     @cached_property
     def space(self) -> Space:
         state, velocity = state_and_velocity(self.adata)
         with step("Reducing velocities"):
             sample = take_cells(state, self.shuffled[:SAMPLE_CELLS])
-            # States with negative values are coordinates, whose scales mean something already.
-            components = fit_pca(sample, SPACE_DIMENSIONS, unit_variance=bool(sample.min() >= 0))
+            components = fit_pca(sample, SPACE_DIMENSIONS, unit_variance=not are_coordinates(sample))
             del sample
             blocks = map_cells(partial(_reduce, components=components), state, velocity)
         return Space(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    @cached_property
+    def _velocity_checksums(self) -> Array:
+        if "space" in vars(self):
+            return self.space.checksums
+        with using_threads(None):
+            return per_cell(row_checksums, self.adata.layers[slots.VELOCITY])
+
+    def note(self, key: str) -> None:
+        """A step has just made this slot from the velocities."""
+        provenance.note(self.adata, key, self._velocity_checksums)
+
+    def state(self, key: str) -> State:
+        if key not in self.adata.uns.get(slots.CHECKSUMS, {}) or slots.VELOCITY not in self.adata.layers:
+            return provenance.state(self.adata, key, None)
+        if "_velocity_checksums" in vars(self) or not is_lazy(velocity := self.adata.layers[slots.VELOCITY]):
+            return provenance.state(self.adata, key, self._velocity_checksums)
+        # Making a whole lazy layer would take far longer than any plot.
+        with using_threads(None):
+            return provenance.state(self.adata, key, per_cell(row_checksums, velocity[:_CHECKED_LAZY_CELLS]))
+
+    @property
+    def method(self) -> str | None:
+        """Which of ours made the velocities that the object holds now, if any."""
+        return None if self.state(slots.VELOCITY) is State.REPLACED else slots.parameters(self.adata).get("method")
+
+    @property
+    def has_arrow(self) -> Array:
+        marked = self.adata.obs.get(slots.HAS_ARROW, True) if self.method else True
+        return np.asarray(self.usable & np.asarray(marked, bool))
+
+    @property
+    def partners(self) -> Sparse | None:
+        """If the velocities are eco-velo's, the cells that they lead to."""
+        return self.adata.obsp.get(slots.TRANSITIONS) if self.method == slots.ECO_VELO else None
+
+
+@contextmanager
+def working_on(adata: AnnData, name: str, n_threads: int | None) -> Iterator[CellCache]:
+    """`working`, with one cache for the step and for any steps that it calls."""
+    with working(name, n_threads), CellCache.shared(adata):
+        yield CellCache.of(adata)

@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from ..core.base.counts import Totals, looks_logged, totals
 from ..errors import InputError
-from ..types import Array
+from ..types import Array, Matrix, Selection
 from . import slots
 from .blocks import map_cells, take_cells
 
@@ -19,7 +19,7 @@ MIN_DEPTH = 10
 COUNT_LAYERS = (slots.SPLICED, slots.UNSPLICED)
 
 
-def count_layers(adata: AnnData) -> list[Any]:
+def count_layers(adata: AnnData) -> list[Matrix]:
     cure = "Velocity needs raw counts in both 'spliced' and 'unspliced'; kv.read() and kv.attach() load them."
     return [slots.require(adata, "layers", name, cure) for name in COUNT_LAYERS]
 
@@ -77,12 +77,12 @@ def checked_totals(adata: AnnData) -> list[Totals]:
     return both
 
 
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in choices:
         raise InputError(f"Unknown {name} {value!r}. Choose one of {slots.listing(choices)}.")
 
 
-def check_number(name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False) -> None:
+def check_number(name: str, value: object, low: float, high: float = np.inf, *, whole: bool = False) -> None:
     """`None` passes: it stands for a default."""
     if value is not None and not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
         limits = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
@@ -98,9 +98,13 @@ def cell_groups(adata: AnnData, key: str) -> pd.Categorical:
     return pd.Categorical(cell_column(adata, key)).remove_unused_categories()
 
 
-def name_mask(names: "pd.Index[Any]", chosen: Any, what: str) -> Array:
+def as_vector(chosen: Selection) -> Array:
+    return np.atleast_1d(np.asarray(list(chosen) if isinstance(chosen, set) else chosen))
+
+
+def name_mask(names: "pd.Index[Any]", chosen: Selection, what: str) -> Array:
     """A mask from a mask, from names or from positions."""
-    chosen = np.atleast_1d(np.asarray(list(chosen) if isinstance(chosen, set) else chosen))
+    chosen = as_vector(chosen)
     if chosen.dtype == bool:
         if len(chosen) != len(names):
             raise InputError(f"The mask of {what} has {len(chosen)} values, but there are {len(names)}.")

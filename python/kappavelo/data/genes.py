@@ -1,7 +1,5 @@
 """Which genes are velocity genes, why the others are not, and their rates."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -46,7 +44,7 @@ def check_genes_remain(adata: AnnData) -> None:
         )
 
 
-def write_rates(adata: AnnData, curves: Curves, kappa: Any) -> None:
+def write_rates(adata: AnnData, curves: Curves, kappa: Array) -> None:
     rates = curves.alpha * kappa, kappa, curves.gamma * kappa, kappa, curves.u_scale, curves.u_switch
     for name, values in zip(slots.RATE_COLUMNS, rates, strict=False):
         adata.var[name] = values

@@ -1,7 +1,6 @@
 """Reading cells, genes, layers and the neighbour graph out of an AnnData."""
 
 from difflib import get_close_matches
-from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -9,7 +8,7 @@ from anndata import AnnData
 from ..core.base.neighbors import Neighbors
 from ..core.base.vectors import reciprocal
 from ..errors import InputError
-from ..types import Array
+from ..types import Array, Matrix
 from . import slots
 from .blocks import dense, is_lazy
 
@@ -26,11 +25,11 @@ def count_scale(adata: AnnData) -> Array:
     )
 
 
-def smoothed_layers(adata: AnnData) -> list[Any]:
+def smoothed_layers(adata: AnnData) -> list[Matrix]:
     return [slots.require(adata, "layers", name, "Run kv.pp.smooth() first.") for name in (slots.MS, slots.MU)]
 
 
-def state_and_velocity(adata: AnnData) -> list[Any]:
+def state_and_velocity(adata: AnnData) -> list[Matrix]:
     """The layer that velocities start from, and the velocities."""
     velocity = slots.require(adata, "layers", slots.VELOCITY, "Run kv.kappa_velo() or kv.eco_velo() first.")
     state = slots.SPLICED if slots.MS not in adata.layers and slots.SPLICED in adata.layers else slots.MS
@@ -64,3 +63,9 @@ def stored_neighbors(adata: AnnData) -> Neighbors:
     distance = np.zeros(index.shape, np.float32)
     index[:, 1:][filled], distance[:, 1:][filled] = graph.indices, graph.data
     return Neighbors(index, distance)
+
+
+def given_clusters(adata: AnnData) -> str | None:
+    """The column of clusters that the velocities were given, if the object still has it."""
+    key: str | None = slots.parameters(adata).get("cluster_key")
+    return key if key in adata.obs else None

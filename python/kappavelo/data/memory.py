@@ -1,5 +1,7 @@
 """Refusing, at the start, a job that cannot fit."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -10,9 +12,21 @@ from ..errors import InputError
 MAX_CELLS = 50_000_000
 MAX_GENES = 5_000_000
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-# Of a dense layer. R takes each over in double precision, which briefly needs both forms of one.
-R_VALUE_BYTES = 10
-value_bytes: ContextVar[int] = ContextVar("value_bytes", default=4)
+_value_bytes: ContextVar[int] = ContextVar("value_bytes", default=4)
+
+
+@contextmanager
+def counting_for_r() -> Iterator[None]:
+    """R takes each layer over in double precision, which briefly needs both forms of one."""
+    token = _value_bytes.set(10)
+    try:
+        yield
+    finally:
+        _value_bytes.reset(token)
+
+
+def layer_bytes(n_dense_values: float, n_sparse_values: float) -> float:
+    return _value_bytes.get() * (n_dense_values + n_sparse_values) + 4 * n_sparse_values
 
 
 def available_bytes() -> int:

@@ -1,7 +1,6 @@
 """What the user knows of the cells: their clusters, the order of those, and a root."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,22 +9,26 @@ from anndata import AnnData
 from ..core.base.graph import Graph
 from ..core.flow.guide import Guide
 from ..errors import InputError
-from ..types import Array
+from ..types import Array, Lineage, Selection
 from . import checks, slots
-from .cache import Sample
+from .sample import Sample
 
 
 @dataclass(frozen=True)
 class Prior:
     """The cells' clusters, and masks of cells: (parent, child) pairs by their names, and root cells."""
 
+    cluster_key: str | None
     clusters: pd.Categorical | None
     pairs: dict[tuple[str, str], tuple[Array, Array]]
     root: Array | None
 
     @classmethod
-    def of(cls, adata: AnnData, cluster_key: str | None, lineage: Any = None, root: Any = None) -> "Prior":
+    def of(
+        cls, adata: AnnData, cluster_key: str | None, lineage: Lineage | None = None, root: Selection | None = None
+    ) -> "Prior":
         return cls(
+            cluster_key,
             None if cluster_key is None else checks.cell_groups(adata, cluster_key),
             lineage_masks(adata, lineage, cluster_key),
             root_mask(adata, root, cluster_key),
@@ -48,7 +51,7 @@ class Prior:
         return guides
 
 
-def cluster_mask(adata: AnnData, key: str, name: Any) -> Array:
+def cluster_mask(adata: AnnData, key: str, name: object) -> Array:
     labels = checks.cell_column(adata, key).astype(str)
     mask = (labels == str(name)).to_numpy()
     if not mask.any():
@@ -56,7 +59,9 @@ def cluster_mask(adata: AnnData, key: str, name: Any) -> Array:
     return np.asarray(mask)
 
 
-def lineage_masks(adata: AnnData, lineage: Any, cluster_key: str | None) -> dict[tuple[str, str], tuple[Array, Array]]:
+def lineage_masks(
+    adata: AnnData, lineage: Lineage | None, cluster_key: str | None
+) -> dict[tuple[str, str], tuple[Array, Array]]:
     """Each known (parent, child) pair with the two clusters' cells."""
     if lineage is None or not len(lineage):
         return {}
@@ -70,7 +75,7 @@ def lineage_masks(adata: AnnData, lineage: Any, cluster_key: str | None) -> dict
     }
 
 
-def root_mask(adata: AnnData, root: Any, cluster_key: str | None) -> Array | None:
+def root_mask(adata: AnnData, root: Selection | None, cluster_key: str | None) -> Array | None:
     """Root cells, given as a cluster's name or as cells."""
     if root is None:
         return None

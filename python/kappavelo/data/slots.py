@@ -1,8 +1,8 @@
 """Where things live in an AnnData. docs/outputs.md describes each slot."""
 
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from anndata import AnnData
 
 from ..errors import InputError
@@ -33,11 +33,14 @@ DISTANCES, CONNECTIVITIES = "distances", "connectivities"
 TRANSITIONS, VELOVIZ_GRAPH = "velocity_transitions", "veloviz_graph"
 
 # uns
-RECORD, NEIGHBORS = "kappavelo", "neighbors"
+RECORD, CHECKSUMS, NEIGHBORS = "kappavelo", "kappavelo_checksums", "neighbors"
 DIMRED_NAMES = "reduced_dim_names"
 
 # An attribute, not a slot, so that no path is saved with the data.
 SOURCES = "_kappavelo_sources"
+
+# The record's names of the methods.
+KAPPA_VELO, ECO_VELO = "kappa-velo", "eco-velo"
 
 NUCLEAR_SHARE = 0.5
 NUCLEAR_NOTE = (
@@ -62,31 +65,17 @@ def record(adata: AnnData) -> dict[str, Any]:
     return found
 
 
-def show_expression(adata: AnnData) -> None:
-    """scanpy, scVelo and CellRank need an `X`. A view of `Ms` takes no memory; read-only, it cannot spoil `Ms`."""
-    if adata.X is None and isinstance(adata.layers.get(MS), np.ndarray):
-        view = adata.layers[MS].view()
-        view.flags.writeable = False
-        adata.X = view
-
-
-def has_own_x(adata: AnnData) -> bool:
-    return adata.X is not None and not (
-        isinstance(adata.X, np.ndarray) and np.array_equal(adata.X, adata.layers.get(MS, ()))
-    )
-
-
 def parameters(adata: AnnData) -> dict[str, Any]:
     return dict(adata.uns.get(RECORD, {}).get("parameters", {}))
 
 
-def note_parameters(adata: AnnData, **values: Any) -> None:
+def note_parameters(adata: AnnData, **values: object) -> None:
     record(adata).setdefault("parameters", {}).update(
         {name: value for name, value in values.items() if value is not None}
     )
 
 
-def listing(names: Any, most: int = 12) -> str:
+def listing(names: Iterable[object], most: int = 12) -> str:
     """Names for a message."""
     names = [repr(str(name)) for name in names]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "") or "none"

@@ -4,6 +4,5 @@ from ._attach import attach
 from ._read import read
 from ._rpy2 import from_sce, to_sce
 from ._write import write
-from .output import check_output
 
-__all__ = ["attach", "check_output", "from_sce", "read", "to_sce", "write"]
+__all__ = ["attach", "from_sce", "read", "to_sce", "write"]

@@ -1,7 +1,6 @@
 """Matching cells whose names spell the same sample and barcode in different ways."""
 
 import re
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ _SAME_SAMPLE = 0.3
 _STRAYS = 0.05
 
 
-def parse(names: "pd.Index[str]", samples: Any = None) -> pd.DataFrame:
+def parse(names: "pd.Index[str]", samples: "pd.Series[str] | None" = None) -> pd.DataFrame:
     """Each cell's `barcode`, and the `group` made of its sample and whatever surrounds the barcode."""
     text = pd.Series(names.to_numpy(str), dtype=object)
     parts = text.str.extract(_NAME)

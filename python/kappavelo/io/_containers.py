@@ -14,7 +14,7 @@ from scipy import sparse
 from ..data import memory, slots
 from ..errors import InputError
 from ..runtime.threads import in_threads, spans
-from ..types import Sparse
+from ..types import Array, Sparse
 from ._files import GENE_ID, GENE_NAME, counts_table
 from .layers import count_names
 
@@ -37,7 +37,7 @@ def _loom_layer(values: h5py.Dataset) -> Sparse:
     return sparse.vstack(in_threads(block, spans(n_cells, width)), "csr")
 
 
-def _loom_attributes(group: h5py.Group, length: int) -> dict[str, Any]:
+def _loom_attributes(group: h5py.Group, length: int) -> dict[str, Array]:
     for name, values in group.items():
         if len(values) != length:
             raise InputError(

@@ -1,16 +1,16 @@
 """What the readers share."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
 from ..errors import InputError
+from ..types import Array, Matrix
 
 GENE_ID, GENE_NAME, SAMPLE = "gene_id", "gene_name", "sample"
 
@@ -39,7 +39,12 @@ def naming(path: Path) -> Iterator[None]:
         ) from None
 
 
-def counts_table(layers: dict[str, Any], cells: Any, genes: pd.DataFrame, obs: Any = None) -> AnnData:
+def counts_table(
+    layers: dict[str, Matrix],
+    cells: "Array | pd.Index[str]",
+    genes: pd.DataFrame,
+    obs: pd.DataFrame | Mapping[str, Array] | None = None,
+) -> AnnData:
     """Genes are named by symbol where there is one. Repeated symbols are all kept, and numbered."""
     names = genes.get(GENE_NAME, genes.get(GENE_ID))
     names = names.where(names != "", genes.get(GENE_ID, "unnamed"))

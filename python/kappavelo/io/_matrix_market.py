@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -141,7 +140,7 @@ def _read_alevin_fry(folder: Path) -> AnnData:
     return counts_table(layers, cells, pd.DataFrame({GENE_ID: ids}))
 
 
-def reader_of(folder: Path) -> Callable[[Path], Any] | None:
+def reader_of(folder: Path) -> Callable[[Path], AnnData] | None:
     """The reader for the files that lie directly in `folder`, if they are velocity counts."""
     if _find(folder, "quants_mat.mtx"):
         return _read_alevin_fry

@@ -18,7 +18,9 @@ from scipy import sparse
 from ..core.base.counts import as_counts
 from ..data import checks, slots
 from ..data.blocks import is_lazy, working
+from ..data.expression import fill_x
 from ..errors import InputError
+from ..types import AmbiguousRule, FilePath, Sources
 from ._containers import read_h5ad, read_loom, read_zarr
 from ._files import GENE_ID, SAMPLE, naming
 from ._matrix_market import reader_of
@@ -108,7 +110,7 @@ def _check_version(record: Mapping[str, Any]) -> None:
         )
 
 
-def _read_one(given: Any, ambiguous: str, lazy: bool) -> AnnData:
+def _read_one(given: object, ambiguous: str, lazy: bool) -> AnnData:
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"Expected the path of a file or folder, not {type(given).__name__}.")
     path = _locate(Path(given).expanduser())
@@ -119,7 +121,7 @@ def _read_one(given: Any, ambiguous: str, lazy: bool) -> AnnData:
         adata = _open(path, lazy)
         if slots.RECORD in adata.uns:
             _check_version(adata.uns[slots.RECORD])
-            slots.show_expression(adata)
+            fill_x(adata)
         else:
             layers = settle_ambiguous(adata.layers, ambiguous)
             for name in checks.COUNT_LAYERS:
@@ -131,7 +133,7 @@ def _read_one(given: Any, ambiguous: str, lazy: bool) -> AnnData:
     return adata
 
 
-def sample_names(paths: list[Any]) -> list[str]:
+def sample_names(paths: list[FilePath]) -> list[str]:
     """The last part of each path that is not a tool's own name; with more parts, if those repeat."""
     trails = []
     for path in paths:
@@ -189,15 +191,15 @@ def _join(samples: dict[str, AnnData]) -> AnnData:
     return joined
 
 
-def read(path: Any, *, ambiguous: str = "spliced", lazy: bool = False) -> AnnData:
+def read(path: Sources, *, ambiguous: AmbiguousRule = "spliced", lazy: bool = False) -> AnnData:
     """Read spliced and unspliced counts, or a saved result.
 
     Parameters
     ----------
     path
-        A `.loom`, `.h5ad`, `.zarr` or `.rds` file, or any folder that holds one output of velocyto,
-        STARsolo, kb-python or alevin-fry; gzipped or not. A list of paths, or a dict from sample
-        names to paths, joins samples and names them in `obs["sample"]`.
+        A `.loom`, `.h5ad`, `.zarr` or `.rds` file, or any folder that holds one output of velocyto, STARsolo,
+        kb-python or alevin-fry; gzipped or not. A list of paths, or a dict from sample names to paths, joins samples
+        and names them in `obs["sample"]`.
     ambiguous
         Where counts go that fit both kinds: `"spliced"`, `"unspliced"` (for nuclei) or `"drop"`.
     lazy
@@ -206,6 +208,13 @@ def read(path: Any, *, ambiguous: str = "spliced", lazy: bool = False) -> AnnDat
     Returns
     -------
     Cells × genes, with sparse layers `spliced` and `unspliced`.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> kv.write(kv.simulate.counts(n_cells=400, n_genes=150), "counts.h5ad")
+    >>> kv.read("counts.h5ad").shape
+    (400, 150)
     """
     checks.check_choice("rule for ambiguous counts", ambiguous, AMBIGUOUS_RULES)
     if not isinstance(path, Mapping | list | tuple):

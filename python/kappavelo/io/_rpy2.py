@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from anndata import AnnData
@@ -20,8 +20,11 @@ from ..errors import InputError
 from ..runtime.progress import log
 from .parts import from_parts, to_parts
 
+if TYPE_CHECKING:
+    from rpy2.robjects import RS4
 
-def is_r_object(value: Any) -> bool:
+
+def is_r_object(value: object) -> bool:
     return "rpy2.rinterface" in sys.modules and isinstance(value, sys.modules["rpy2.rinterface"].Sexp)
 
 
@@ -90,30 +93,63 @@ def _to_r(value: Any) -> Any:
     return vector
 
 
-def _convert(experiment: Any, function: str) -> AnnData:
+def _convert(experiment: "RS4", function: str) -> AnnData:
     parts = _to_python(_call(function, experiment))
     if parts["lost"]:
         log.warning("Left out, because an AnnData has no place for them: %s.", slots.listing(parts["lost"], 50))
     return from_parts(parts)
 
 
-def from_sce(experiment: Any) -> AnnData:
-    """An rpy2 SingleCellExperiment, SummarizedExperiment or Seurat object as an AnnData.
+def from_sce(experiment: "RS4") -> AnnData:
+    """Convert an R object to an AnnData. It needs R and the `r` extra.
 
-    Whatever has no place in one is named in a warning.
+    Parameters
+    ----------
+    experiment
+        An rpy2 SingleCellExperiment, SummarizedExperiment or Seurat object.
+
+    Returns
+    -------
+    Cells × genes, with assays as layers. Whatever has no place in an AnnData is named in a warning.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> sce = kv.to_sce(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> kv.from_sce(sce).shape
+    (400, 150)
     """
     if not is_r_object(experiment):
         raise InputError(f"Expected an rpy2 object, not {type(experiment).__name__}.")
     return _convert(experiment, ".packExperiment")
 
 
-def to_sce(adata: AnnData) -> Any:
-    """An rpy2 SingleCellExperiment. A result gets the slots that `kappaVelo()` makes in R."""
+def to_sce(adata: AnnData) -> "RS4":
+    """Convert an AnnData to an R object. It needs R and the `r` extra.
+
+    Parameters
+    ----------
+    adata
+        Counts or a result.
+
+    Returns
+    -------
+    An rpy2 SingleCellExperiment. A result gets the slots that `kappaVelo()` makes in R.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> kv.to_sce(vel).rclass[0]
+    'SingleCellExperiment'
+    """
     _r_code()
     from rpy2 import robjects
 
-    n_values = sum(2 * layer.nnz if sparse.issparse(layer) else layer.size for layer in adata.layers.values())
-    memory.check_fits(memory.R_VALUE_BYTES * n_values, "The copy in R", "Save it as .h5ad or .zarr.")
+    sizes = [(0, layer.nnz) if sparse.issparse(layer) else (layer.size, 0) for layer in adata.layers.values()]
+    with memory.counting_for_r():
+        needed = sum(memory.layer_bytes(*size) for size in sizes)
+    memory.check_fits(needed, "The copy in R", "Save it as .h5ad or .zarr.")
     return robjects.RS4(
         _call(".unpackSaved" if slots.RECORD in adata.uns else ".unpackExperiment", _to_r(to_parts(adata)))
     )

@@ -2,7 +2,6 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
 
 import anndata
 from anndata import AnnData
@@ -10,6 +9,7 @@ from anndata import AnnData
 from ..data import slots
 from ..data.blocks import is_lazy, working
 from ..errors import InputError
+from ..types import FilePath
 from ._rpy2 import write_rds
 from .output import atomically, check_output
 
@@ -28,11 +28,28 @@ def _write_zarr(adata: AnnData, path: Path) -> None:
         write_layers(lazy_layers, path)
 
 
-def write(adata: AnnData, path: Any, *, n_threads: int | None = None) -> None:
-    """Save as `.h5ad`, `.zarr` or `.rds` (a SingleCellExperiment; needs the `r` extra).
+def write(adata: AnnData, path: FilePath, *, n_threads: int | None = None) -> None:
+    """Save counts or a result.
 
-    The file appears whole or not at all. An earlier result is replaced; any other file, and the
-    file that the data were read from, is not.
+    Parameters
+    ----------
+    adata
+        What to save.
+    path
+        It ends in `.h5ad`, `.zarr` or `.rds`. The last gives a SingleCellExperiment, and needs R and the `r` extra.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    The file, whole or not at all. An earlier result is replaced; any other file, and the file that the data were read
+    from, is not.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> kv.write(vel, "velocity.h5ad")
     """
     if not isinstance(adata, AnnData):
         raise InputError(f"Expected an AnnData to write, not {type(adata).__name__}.")

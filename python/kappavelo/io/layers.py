@@ -1,18 +1,20 @@
 """Which matrices are the spliced and the unspliced counts, and where ambiguous ones go."""
 
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import get_args
 
 from anndata import AnnData
 
 from ..data import checks, slots
 from ..errors import InputError
+from ..types import AmbiguousRule, Matrix
 from ._rpy2 import from_sce, is_r_object
 
-AMBIGUOUS_RULES = (slots.SPLICED, slots.UNSPLICED, "drop")
+AMBIGUOUS_RULES = get_args(AmbiguousRule)
 _NAME_PAIRS = (checks.COUNT_LAYERS, ("mature", "nascent"))
 
 
-def as_anndata(data: Any) -> AnnData:
+def as_anndata(data: object) -> AnnData:
     if is_r_object(data):
         return from_sce(data)
     if not isinstance(data, AnnData):
@@ -22,7 +24,7 @@ def as_anndata(data: Any) -> AnnData:
     return data
 
 
-def count_names(names: Any) -> tuple[str, str]:
+def count_names(names: Collection[str]) -> tuple[str, str]:
     for spliced, unspliced in _NAME_PAIRS:
         if spliced in names and unspliced in names:
             return spliced, unspliced
@@ -33,7 +35,7 @@ def count_names(names: Any) -> tuple[str, str]:
     )
 
 
-def settle_ambiguous(layers: Any, rule: str) -> dict[str, Any]:
+def settle_ambiguous(layers: Mapping[str, Matrix], rule: str) -> dict[str, Matrix]:
     """The layers with the counts under their standard names, and the ambiguous ones added to one of them."""
     checks.check_choice("rule for ambiguous counts", rule, AMBIGUOUS_RULES)
     others = dict(layers)
@@ -45,7 +47,7 @@ def settle_ambiguous(layers: Any, rule: str) -> dict[str, Any]:
     return counts | others
 
 
-def named_counts(adata: AnnData, rule: str = slots.SPLICED) -> dict[str, Any]:
+def named_counts(adata: AnnData, rule: str = slots.SPLICED) -> dict[str, Matrix]:
     """The two count layers of an object in memory."""
     wanted = {*count_names(adata.layers), slots.AMBIGUOUS, "mature"}
     layers = settle_ambiguous({name: adata.layers[name] for name in adata.layers if name in wanted}, rule)

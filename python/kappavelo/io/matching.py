@@ -1,7 +1,5 @@
 """Bringing counts into the order of the user's cells and genes."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -11,7 +9,7 @@ from ..core.base.counts import as_counts
 from ..data import checks, slots
 from ..errors import InputError
 from ..runtime.progress import log
-from ..types import Array, Sparse
+from ..types import AmbiguousRule, Array, Sources, Sparse
 from ._barcodes import match_cells, parse
 from ._files import SAMPLE
 from ._read import read
@@ -48,7 +46,7 @@ def _picker(positions: Array, size: int) -> Sparse:
 
 
 def matched_counts(
-    adata: AnnData, counts: Any, sample_key: str | None = None, ambiguous: str = slots.SPLICED
+    adata: AnnData, counts: AnnData | Sources, sample_key: str | None = None, ambiguous: AmbiguousRule = "spliced"
 ) -> tuple[dict[str, Sparse], dict[str, int]]:
     """The counts in the order of `adata`'s cells and genes, and how many of each matched."""
     samples = None if sample_key is None else checks.cell_column(adata, sample_key)

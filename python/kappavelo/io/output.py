@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import h5py
 
 from ..data import slots
 from ..errors import InputError
+from ..types import FilePath
 from ._rpy2 import is_written_result
 
 RESULT_SUFFIXES = (".h5ad", ".zarr", ".rds")
@@ -27,7 +27,7 @@ def _is_result(path: Path) -> bool:
         return f"uns/{slots.RECORD}" in file
 
 
-def check_output(given: Any, inputs: Iterable[Any] = (), suffixes: tuple[str, ...] = RESULT_SUFFIXES) -> Path:
+def check_output(given: FilePath, inputs: Iterable[FilePath] = (), suffixes: tuple[str, ...] = RESULT_SUFFIXES) -> Path:
     """The path, once it has proved fit to write to."""
     path = Path(given).expanduser()
     if path.suffix.lower() not in suffixes:

@@ -6,21 +6,25 @@ Matrices are cells × genes here and genes × cells in R, which is the same memo
 
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..data import slots
+from ..data.expression import x_is_users_own
 from ..runtime.progress import log
+
+Packed: TypeAlias = dict[str, Any]
 
 _NA_INTEGER = np.iinfo(np.int32).min
 _USUAL_NAMES = {"pca": "PCA", "tsne": "TSNE", "umap": "UMAP", "veloviz": "VeloViz", "diffmap": "DiffusionMap"}
 
 
-def pack_vector(values: Any) -> dict[str, Any]:
+def pack_vector(values: ArrayLike) -> Packed:
     """R's missing values and factor order survive, which they do not in the bridges' own converters."""
     column = pd.Series(values).infer_objects().reset_index(drop=True)
     if column.dtype.kind in "biu" and (column.dtype.kind == "b" or not (column.abs() >= -_NA_INTEGER).any()):
@@ -47,7 +51,7 @@ def unpack_vector(packed: Mapping[str, Any]) -> Any:
     return np.asarray(factor, object) if kind == "character" and not missing.any() else factor
 
 
-def pack(value: Any) -> dict[str, Any] | None:
+def pack(value: object) -> Packed | None:
     """A table, a nested dict, an array or a scalar; `None` for anything else."""
     if isinstance(value, pd.DataFrame):
         rows = {} if isinstance(value.index, pd.RangeIndex) else {"rows": list(map(str, value.index))}
@@ -99,12 +103,12 @@ def _bases(r_names: list[str]) -> dict[str, str]:
     return {name: basis if bases.count(basis) == 1 else name for name, basis in zip(plain, bases, strict=True)}
 
 
-def to_parts(adata: AnnData) -> dict[str, Any]:
+def to_parts(adata: AnnData) -> Packed:
     uns = dict(adata.uns)
     names = uns.pop(slots.DIMRED_NAMES, {})
     if lost := [*adata.varm, *adata.varp, *(["raw"] if adata.raw else [])]:
         log.warning("Left out, because a SingleCellExperiment has no place for them: %s.", slots.listing(lost))
-    layers = ({"X": adata.X} if slots.has_own_x(adata) else {}) | dict(adata.layers)
+    layers = ({"X": adata.X} if x_is_users_own(adata) else {}) | dict(adata.layers)
     return {
         "layers": {name: layer.compute() if hasattr(layer, "compute") else layer for name, layer in layers.items()},
         "obs": pack(adata.obs),

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from ..core.base.vectors import unit
 from ..data import checks, slots, verdicts
 from ..errors import InputError
+from ..tl.current import judged
 from ..types import Array
 from .canvas import axes, embedding_frame, note, scatter
 from .colors import INK, Groups, Shades, coloring
@@ -63,9 +64,33 @@ def arrows(
     show_all: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """One arrow a cell, at true relative lengths, for a sample of at most `n_arrows` cells.
+    """One arrow a cell, at true relative lengths, darker where the confidence is higher.
 
-    The other arguments are those of `stream`.
+    Parameters
+    ----------
+    adata
+        A result, or any AnnData with the layers `Ms` and `velocity`.
+    basis
+        The embedding, such as `"umap"` for `obsm["X_umap"]`. By default a UMAP, t-SNE or VeloViz, in that order, or
+        any other.
+    color
+        A column of `obs`, or a gene. By default the clusters that the fit was given.
+    n_arrows
+        How many cells get an arrow at most.
+    show_all
+        Also draw, faintly, the arrows whose confidence is under 0.5.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> ax = kv.pl.arrows(vel, n_arrows=100)
     """
     picture = Picture.of(adata, basis, show_all)
     ax = _backdrop(picture, coloring(adata, color), ax, pale=0.3)
@@ -82,7 +107,34 @@ def grid(
     show_all: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Mean arrows on a grid. Arguments as in `stream`."""
+    """Mean arrows on a grid, darker where the confidence is higher.
+
+    Parameters
+    ----------
+    adata
+        A result, or any AnnData with the layers `Ms` and `velocity`.
+    basis
+        The embedding, such as `"umap"` for `obsm["X_umap"]`. By default a UMAP, t-SNE or VeloViz, in that order, or
+        any other.
+    color
+        A column of `obs`, or a gene. By default the clusters that the fit was given.
+    density
+        From 0.1 to 3; a higher one draws more arrows.
+    show_all
+        Also draw, faintly, the arrows whose confidence is under 0.5.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> ax = kv.pl.grid(vel, color="clusters", density=0.5)
+    """
     picture = Picture.of(adata, basis, show_all)
     ax = _backdrop(picture, coloring(adata, color), ax, size=1.6, alpha=0.8, pale=0.3)
     _quiver(ax, picture, picture.grid(density), 0.01)
@@ -122,8 +174,31 @@ def stream(
 ) -> Axes:
     """Streamlines, wider where cells move faster and darker where their confidence is higher.
 
-    `basis` is the embedding, by default the best there is. `color` is a column of `obs` or a gene.
-    A higher `density` draws more lines. None is drawn where the confidence is under 0.5, unless `show_all`.
+    Parameters
+    ----------
+    adata
+        A result, or any AnnData with the layers `Ms` and `velocity`.
+    basis
+        The embedding, such as `"umap"` for `obsm["X_umap"]`. By default a UMAP, t-SNE or VeloViz, in that order, or
+        any other.
+    color
+        A column of `obs`, or a gene. By default the clusters that the fit was given.
+    density
+        From 0.1 to 3; a higher one draws more lines.
+    show_all
+        Also draw, faintly, the arrows whose confidence is under 0.5.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> ax = kv.pl.stream(vel, color="clusters")
     """
     picture = Picture.of(adata, basis, show_all)
     ax = _backdrop(picture, coloring(adata, color), ax, size=2.2, alpha=0.8, pale=0.3)
@@ -133,15 +208,58 @@ def stream(
 
 
 def confidence(adata: AnnData, basis: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Each cell's confidence. From 0.5 on, its arrow can be believed."""
+    """Each cell's confidence on the embedding. From 0.5 on, its arrow can be believed.
+
+    Parameters
+    ----------
+    adata
+        A result of `kv.kappa_velo` or `kv.eco_velo`.
+    basis
+        The embedding, such as `"umap"` for `obsm["X_umap"]`. By default a UMAP, t-SNE or VeloViz, in that order, or
+        any other.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> ax = kv.pl.confidence(vel)
+    """
+    adata = judged(adata)
     values = checks.cell_column(adata, slots.CONFIDENCE).to_numpy(float)
     ax = _backdrop(Picture.of(adata, basis), Shades("confidence", values, "cividis", (0, 1)), ax)
     note(ax, verdicts.caution(adata))
     return ax
 
 
-def graph(adata: AnnData, *, color: str | None = None, ax: Any = None) -> Axes:
-    """The VeloViz graph on its layout, in 2-D or 3-D. Large graphs show a sample of their edges."""
+def graph(adata: AnnData, *, color: str | None = None, ax: Axes | None = None) -> Axes:
+    """The VeloViz graph on its layout, in 2-D or 3-D. Large graphs show a sample of their edges.
+
+    Parameters
+    ----------
+    adata
+        After `kv.tl.veloviz`.
+    color
+        A column of `obs`, or a gene. By default the clusters that the fit was given.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> kv.tl.veloviz(vel)
+    >>> ax = kv.pl.graph(vel, color="clusters")
+    """
     points, edges = graph_edges(adata)
     solid = points.shape[1] == 3
     ax = axes(ax, projection="3d", computed_zorder=False) if solid else axes(ax)

@@ -1,6 +1,6 @@
 """Single genes, and the rates of all."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from anndata import AnnData
@@ -10,11 +10,12 @@ from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
 from ..core.kappa.time_scale import kappa_lines
-from ..data import checks, slots, verdicts
+from ..data import slots, verdicts
 from ..data.blocks import dense, map_cells, working
 from ..data.genes import read_curves, top_genes
 from ..data.lookup import gene_position, gene_values, smoothed_layers, usable_cells
 from ..errors import InputError
+from ..tl.current import cell_pseudotime
 from .canvas import Labels, axes, embedding_frame, legend, note, scatter, shortened
 from .colors import FAINT, FALLING, INK, RISING, Groups, Shades, coloring
 from .geometry import Picture, fitted_curve
@@ -27,7 +28,29 @@ def _title(ax: Axes, gene: str) -> None:
 
 
 def phase(adata: AnnData, gene: str, *, color: str | None = None, ax: Axes | None = None) -> Axes:
-    """A gene's phase portrait, with both phases of its fitted curve and the steady-state line."""
+    """A gene's phase portrait, with the rise and the fall of its fitted curve and the steady-state line.
+
+    Parameters
+    ----------
+    adata
+        A result of `kv.kappa_velo` or `kv.eco_velo`.
+    gene
+        A velocity gene's name.
+    color
+        A column of `obs`, or a gene. By default the clusters that the fit was given.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> ax = kv.pl.phase(vel, vel.var_names[0], color="clusters")
+    """
     points = np.column_stack([gene_values(adata, gene, layer) for layer in (slots.MS, slots.MU)])
     shading, curve = coloring(adata, color), fitted_curve(adata, gene)
     panel: Axes = axes(ax, (5, 3.6))
@@ -48,29 +71,78 @@ def phase(adata: AnnData, gene: str, *, color: str | None = None, ax: Axes | Non
     return panel
 
 
-def gene(adata: AnnData, gene: str, basis: str | None = None, *, color: str | None = None, ax: Any = None) -> Any:
-    """Three axes: a gene's phase portrait, and its expression and velocity on the embedding."""
+def gene(
+    adata: AnnData, gene: str, basis: str | None = None, *, color: str | None = None, ax: Sequence[Axes] | None = None
+) -> Sequence[Axes]:
+    """A gene's phase portrait, and its expression and its velocity on the embedding.
+
+    Parameters
+    ----------
+    adata
+        A result of `kv.kappa_velo` or `kv.eco_velo`.
+    gene
+        A velocity gene's name.
+    basis
+        The embedding, such as `"umap"` for `obsm["X_umap"]`. By default a UMAP, t-SNE or VeloViz, in that order, or
+        any other.
+    color
+        A column of `obs`, or a gene. By default the clusters that the fit was given.
+    ax
+        Three axes to draw on; by default a new figure.
+
+    Returns
+    -------
+    The three axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> portrait, expression, velocity = kv.pl.gene(vel, vel.var_names[0])
+    """
     picture, expression, velocity = (
         Picture.of(adata, basis),
         gene_values(adata, gene, slots.MS),
         gene_values(adata, gene, slots.VELOCITY),
     )
-    if ax is not None and np.size(ax) != 3:
+    if ax is not None and np.asarray(ax).size != 3:
         raise InputError("This plot needs three axes.")
-    ax = axes(ax, (11, 3.3), 3)
-    phase(adata, gene, color=color, ax=ax[0])
+    panels: Sequence[Axes] = axes(ax, (11, 3.3), 3)
+    phase(adata, gene, color=color, ax=panels[0])
     reach = float(np.nanquantile(np.abs(velocity), 0.99)) or 1.0
     for panel, shades in zip(
-        ax[1:], (Shades("expression", expression), Shades("velocity", velocity, "RdBu_r", (-reach, reach))), strict=True
+        panels[1:],
+        (Shades("expression", expression), Shades("velocity", velocity, "RdBu_r", (-reach, reach))),
+        strict=True,
     ):
         scatter(panel, picture.points, shades, size=0.5, alpha=1)
         embedding_frame(panel, picture.basis)
-    note(ax[2], verdicts.caution(adata))
-    return ax
+    note(panels[2], verdicts.caution(adata))
+    return panels
 
 
 def rates(adata: AnnData, *, n_labels: int = 4, ax: Axes | None = None) -> Axes:
-    """Splicing against degradation rates, with the fastest and slowest of the well-fitted genes named."""
+    """Splicing against degradation rates, with the fastest and slowest of the well-fitted genes named.
+
+    Parameters
+    ----------
+    adata
+        A result of `kv.kappa_velo`.
+    n_labels
+        How many fast genes to name, and how many slow ones.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> ax = kv.pl.rates(vel)
+    """
     read_curves(adata)
     table = adata.var[[slots.BETA, slots.GAMMA]].dropna()
     panel: Axes = axes(ax, (5.2, 4.2))
@@ -94,10 +166,29 @@ def rates(adata: AnnData, *, n_labels: int = 4, ax: Axes | None = None) -> Axes:
 
 
 def kappa(adata: AnnData, gene: str, *, ax: Axes | None = None) -> Axes:
-    """What sets a gene's time scale.
+    """What sets a gene's time scale: the slope of the line is κ.
 
-    For the published method, Eq 10's f against the cells between two states; for the shared flow,
-    the gene's velocity against its excess of unspliced counts. The slope is κ in both.
+    For the published method, it shows the gene's progress (Eq 10) against the share of cells between two states. For
+    the shared flow, it shows the gene's velocity against its excess of unspliced counts.
+
+    Parameters
+    ----------
+    adata
+        A result of `kv.kappa_velo`.
+    gene
+        A velocity gene's name.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> ax = kv.pl.kappa(vel, vel.var_names[0])
     """
     position, cells = gene_position(adata, gene), usable_cells(adata)
     curves, ms, mu = (
@@ -105,7 +196,7 @@ def kappa(adata: AnnData, gene: str, *, ax: Axes | None = None) -> Axes:
         *(gene_values(adata, gene, layer)[cells] for layer in (slots.MS, slots.MU)),
     )
     panel: Axes = axes(ax, (4.8, 3.6))
-    if slots.PACE in adata.obs:
+    if slots.FLOW_SUPPORT in adata.var:
         s_base, u_base, slope = adata.var[[slots.S_BASE, slots.U_BASE, slots.KAPPA]].to_numpy(float)[position]
         points = np.column_stack(
             [
@@ -130,11 +221,35 @@ def kappa(adata: AnnData, gene: str, *, ax: Axes | None = None) -> Axes:
     return panel
 
 
-def heatmap(adata: AnnData, genes: Any = None, *, color: str | None = None, ax: Axes | None = None) -> Axes:
-    """Expression along pseudotime, with genes in the order of their peaks. By default, the 40 top genes."""
+def heatmap(
+    adata: AnnData, genes: Sequence[str] | None = None, *, color: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Expression along pseudotime, with genes in the order of their peaks.
+
+    Parameters
+    ----------
+    adata
+        A result of `kv.kappa_velo` or `kv.eco_velo`.
+    genes
+        By default 40 that both vary much and fit well.
+    color
+        A column of `obs`, for the strip above. By default the clusters that the fit was given.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> ax = kv.pl.heatmap(vel, color="clusters")
+    """
     genes = top_genes(adata, 40) if genes is None else list(np.atleast_1d(genes))
     positions, shading = [gene_position(adata, name) for name in genes], coloring(adata, color)
-    time = checks.cell_column(adata, slots.PSEUDOTIME).to_numpy()
+    time = cell_pseudotime(adata)
     cells = np.argsort(time, kind="stable")[: np.isfinite(time).sum()]
     n_bins = min(_TIME_BINS, len(cells))
     bins = np.arange(len(cells)) * n_bins // len(cells)

@@ -11,6 +11,8 @@ from matplotlib.ticker import PercentFormatter
 from ..core.flow.verdict import BELIEVED
 from ..data import checks, slots, verdicts
 from ..data.blocks import working
+from ..data.lookup import given_clusters
+from ..tl.current import judged
 from ..types import Array
 from .canvas import axes, note, shortened
 from .colors import INK, Groups, groups, palette
@@ -20,7 +22,7 @@ _MOST_BARS = 60
 
 def _bars(adata: AnnData, values: Array, groupby: str | None, ax: Axes | None) -> Axes:
     """Each cluster's median as a bar, with a line between its quartiles; the largest clusters if there are many."""
-    groupby = groupby or slots.parameters(adata).get("cluster_key")
+    groupby = groupby or given_clusters(adata)
     color = groups(adata, groupby) if groupby else Groups("", np.zeros(adata.n_obs, int), ["all cells"], palette(1))
     shown = np.sort(pd.Series(color.codes[color.codes >= 0]).value_counts().index[:_MOST_BARS])
     low, median, high = (
@@ -39,7 +41,27 @@ def _bars(adata: AnnData, values: Array, groupby: str | None, ax: Axes | None) -
 
 
 def unspliced_share(adata: AnnData, groupby: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Each cluster's unspliced share, of a result or of raw counts. 10% to 30% is usual in whole cells."""
+    """Each cluster's unspliced share. 10% to 30% is usual in whole cells.
+
+    Parameters
+    ----------
+    adata
+        Raw counts, or a result.
+    groupby
+        A column of `obs`. By default the clusters that the fit was given.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> ax = kv.pl.unspliced_share(adata, "clusters")
+    """
     if slots.UNSPLICED_SHARE in adata.obs:
         share = adata.obs[slots.UNSPLICED_SHARE].to_numpy()
     else:
@@ -52,7 +74,29 @@ def unspliced_share(adata: AnnData, groupby: str | None = None, *, ax: Axes | No
 
 
 def confidence_by_cluster(adata: AnnData, groupby: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """How far each cluster's arrows can be believed."""
+    """How far each cluster's arrows can be believed: the median confidence and its quartiles.
+
+    Parameters
+    ----------
+    adata
+        A result of `kv.kappa_velo` or `kv.eco_velo`.
+    groupby
+        A column of `obs`. By default the clusters that the fit was given.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    The axes.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> vel = kv.kappa_velo(adata, cluster_key="clusters")
+    >>> ax = kv.pl.confidence_by_cluster(vel)
+    """
+    adata = judged(adata)
     panel = _bars(adata, checks.cell_column(adata, slots.CONFIDENCE).to_numpy(), groupby, ax)
     panel.axvline(BELIEVED, color=INK, linewidth=0.7, linestyle=":")
     panel.set(xlim=(0, 1), xlabel="confidence")

@@ -1,7 +1,6 @@
 """What to colour cells by."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.colors import is_color_like, to_rgba_array
 
 from ..data import slots
-from ..data.lookup import gene_values
+from ..data.lookup import gene_values, given_clusters
 from ..errors import InputError
 from ..types import Array
 
@@ -62,12 +61,10 @@ def groups(adata: AnnData, key: str) -> Groups:
     return Groups(key, column.codes, list(map(str, column.categories)), np.vstack([colors, to_rgba_array(FAINT)]))
 
 
-def coloring(adata: AnnData, color: Any) -> Groups | Shades | None:
+def coloring(adata: AnnData, color: str | None) -> Groups | Shades | None:
     """By a column of `obs` or a gene; by default, the clusters that the velocities were given."""
-    if color is None:
-        color = slots.parameters(adata).get("cluster_key")
-        if color not in adata.obs:
-            return None
+    if color is None and (color := given_clusters(adata)) is None:
+        return None
     if color in adata.obs:
         column = adata.obs[color]
         return (

@@ -9,10 +9,13 @@ from ..core.embedding.streamlines import Field, cell_arrows
 from ..core.flow.verdict import BELIEVED
 from ..core.kappa.gene_fit import outline
 from ..data import checks, slots, verdicts
+from ..data.cache import CellCache
 from ..data.genes import read_curves
 from ..data.lookup import gene_position
+from ..data.provenance import State
 from ..errors import InputError
-from ..tl.current import embedding_and_arrows
+from ..runtime.progress import log
+from ..tl.current import embedding_and_arrows, judged
 from ..types import Array
 
 MOST_ARROWS = 1500
@@ -42,7 +45,8 @@ class Picture:
 
     @classmethod
     def of(cls, adata: AnnData, basis: str | None, show_all: bool = False) -> "Picture":
-        basis, points, arrows = embedding_and_arrows(adata, basis)
+        with CellCache.shared(adata):
+            (basis, points, arrows), adata = embedding_and_arrows(adata, basis), judged(adata)
         if points.shape[1] < 2:
             raise InputError(f"The embedding {basis!r} has one dimension, and a plot needs two.")
         confidence, least = verdicts.cell_confidence(adata), 0 if show_all else BELIEVED
@@ -77,6 +81,8 @@ class Picture:
 def graph_edges(adata: AnnData) -> tuple[Array, Array]:
     """The VeloViz layout, and the (from, to) cells of its edges or of an even sample of them."""
     edges = np.column_stack(slots.require(adata, "obsp", slots.VELOVIZ_GRAPH, "Run VeloViz first.").nonzero())
+    if CellCache.of(adata).state(slots.embedding_key("veloviz")) is State.OUTDATED:
+        log.warning("The velocities have changed since the VeloViz graph was made. Run VeloViz again.")
     sample = np.random.default_rng(0).permutation(len(edges))[:_MOST_EDGES]
     return checks.coordinates(adata, slots.embedding_key("veloviz")), edges[np.sort(sample)]
 

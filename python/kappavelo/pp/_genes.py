@@ -1,7 +1,5 @@
 """Choosing genes, and keeping the reason for each one left out."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -9,16 +7,18 @@ from anndata import AnnData
 from ..core.base.counts import PearsonResiduals, Totals
 from ..data import checks, slots
 from ..data.blocks import keep_columns, map_cells, working
+from ..data.cache import CellCache
 from ..data.genes import MIN_GENES, check_genes_remain, kept_genes, leave_out, left_out_genes
-from ..data.presets import settings
-from ..types import Array
+from ..data.presets import preset_named
+from ..runtime.progress import log
+from ..types import Array, Matrix, PresetName, Selection
 
 # A gene's total in each layer. Few cells hold few counts, and need all the genes that they have.
 _COUNTS_PER_CELL, _MIN_TOTALS = 0.02, (3, 20)
 _ENOUGH_GENES = 200
 
 
-def residual_variance(layer: Any, sums: Totals) -> Array:
+def residual_variance(layer: Matrix, sums: Totals) -> Array:
     residuals = PearsonResiduals.of(sums)
     return residuals.variance(map_cells(residuals.correction, layer, sums.per_cell), sums.per_cell)
 
@@ -32,34 +32,53 @@ def _best(score: Array, eligible: Array, n_top: int) -> Array:
 def select_genes(
     adata: AnnData,
     *,
-    preset: str = "default",
+    preset: PresetName = "default",
     n_top_genes: int | None = None,
     min_counts: float | None = None,
-    exclude_genes: Any = None,
+    exclude_genes: Selection | None = None,
     n_threads: int | None = None,
 ) -> None:
-    """Check the counts, and mark genes that vary and have enough of both kinds.
+    """Check the counts, and mark the genes that vary and have enough of both kinds.
+
+    Genes are ranked by the variance of their Pearson residuals.
 
     Parameters
     ----------
+    adata
+        Raw counts in the layers `spliced` and `unspliced`.
+    preset
+        `"default"`, or `"paper"` for the method as published.
     n_top_genes
-        How many genes to take by the variance of their Pearson residuals: 2,000, or 5,000 in the paper.
+        How many of the most variable genes to take: by default 2,000, or 5,000 with `preset="paper"`.
     min_counts
-        What a gene needs in each layer: as its total (20, falling to 3 with under 1,000 cells), or with
-        `preset="paper"` as its largest count (4, lowered to 3 or 2 where that would leave under 200 genes).
+        The counts that a gene needs in each layer. By default 20 in all, falling to 3 with under 1,000 cells. With
+        `preset="paper"` it is the gene's largest count: 4, or less if that would leave under 200 genes.
     exclude_genes
         Names or a mask of genes to leave out. Names that are not in the data are passed over.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
 
-    Writes `var["residual_variance", "velocity_variable", "velocity_genes", "left_out_because"]`
-    and `obs["velocity_unspliced_share"]`.
+    Writes
+    ------
+    `residual_variance`, `velocity_variable`, `velocity_genes` and `left_out_because` in `var`,
+    `obs["velocity_unspliced_share"]`, and `uns["kappavelo"]["input"]`.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> kv.pp.select_genes(adata, n_top_genes=100)
+    >>> int(adata.var["velocity_variable"].sum())
+    100
     """
     checks.check_number("n_top_genes", n_top_genes, MIN_GENES, whole=True)
     checks.check_number("min_counts", min_counts, 0)
-    n_top_genes, excluded = n_top_genes or settings(preset).n_top_genes, _excluded(adata, exclude_genes)
+    settings = preset_named(preset)
+    n_top_genes, excluded = n_top_genes or settings.n_top_genes, _excluded(adata, exclude_genes)
     with working("Selecting genes", n_threads):
         spliced, unspliced = checks.checked_totals(adata)
         variance = residual_variance(adata.layers[slots.SPLICED], spliced)
-    if preset == "paper":
+    if settings.limits_largest_count:
         eligible, level = spliced.per_gene > 0, np.minimum(spliced.gene_max, unspliced.gene_max)
     else:
         if min_counts is None:
@@ -76,20 +95,22 @@ def select_genes(
     leave_out(adata, level < max(min_counts, 1e-9), "too few counts")
     adata.obs[slots.UNSPLICED_SHARE] = checks.unspliced_share(spliced, unspliced)
     slots.note_parameters(adata, n_top_genes=n_top_genes, min_counts=min_counts)
+    share = float(unspliced.per_cell.sum() / (spliced.per_cell.sum() + unspliced.per_cell.sum()))
+    if share > slots.NUCLEAR_SHARE:
+        log.warning("%.0f%% of the counts are unspliced. %s", 100 * share, slots.NUCLEAR_NOTE)
     slots.record(adata)["input"] = {
         "n_genes": adata.n_vars,
         "n_empty_cells": int(np.sum(spliced.per_cell == 0)),
         "median_spliced": float(np.median(spliced.per_cell)),
         "median_unspliced": float(np.median(unspliced.per_cell)),
-        "unspliced_share": float(unspliced.per_cell.sum() / (spliced.per_cell.sum() + unspliced.per_cell.sum())),
+        "unspliced_share": share,
     }
     check_genes_remain(adata)
 
 
-def _excluded(adata: AnnData, genes: Any) -> Array:
-    if genes is None or not len(genes):
+def _excluded(adata: AnnData, given: Selection | None) -> Array:
+    if given is None or not len(genes := checks.as_vector(given)):
         return np.zeros(adata.n_vars, bool)
-    genes = np.atleast_1d(list(genes) if isinstance(genes, set) else genes)
     # Published gene lists hold names that a given data set lacks; only a list with no match is a mistake.
     if genes.dtype.kind in "UO" and (known := pd.Index(genes).isin(adata.var_names)).any():
         genes = genes[known]
@@ -97,7 +118,29 @@ def _excluded(adata: AnnData, genes: Any) -> Array:
 
 
 def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
-    """Remove the genes that earlier steps marked, and list them in `uns["kappavelo"]["left_out"]`."""
+    """Remove the genes that earlier steps marked.
+
+    Parameters
+    ----------
+    adata
+        After `select_genes`, or a filter of `kv.tl`.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    The object keeps only the genes with `var["velocity_genes"]`. `uns["kappavelo"]["left_out"]` lists the others,
+    with the reason.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> kv.pp.select_genes(adata, n_top_genes=100)
+    >>> kv.pp.filter_genes(adata)
+    >>> adata.n_vars <= 100
+    True
+    """
     check_genes_remain(adata)
     slots.record(adata)["left_out"] = left_out_genes(adata)
     genes = np.flatnonzero(kept_genes(adata))
@@ -110,3 +153,4 @@ def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
             layer = layers.pop(name)
             adata.layers[name] = keep_columns(layer, genes) if name in checks.COUNT_LAYERS else layer[:, genes]
     adata.var = adata.var.drop(columns=[slots.LEFT_OUT_BECAUSE, slots.VARIABLE], errors="ignore")
+    CellCache.of(adata).forget()

@@ -1,7 +1,7 @@
 """From counts to the smoothed layers `Ms` and `Mu`."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -12,49 +12,127 @@ from ..core.base.pca import SAMPLE_CELLS, Components, fit_pca
 from ..core.base.vectors import reciprocal
 from ..data import checks, slots
 from ..data.blocks import is_lazy, new_layer, per_cell, shuffled_cells, take_cells, working
-from ..data.lookup import count_scale, stored_neighbors, usable_cells
-from ..data.presets import settings
+from ..data.cache import CellCache
+from ..data.expression import fill_x
+from ..data.lookup import count_scale, usable_cells
+from ..data.presets import Preset, preset_named
 from ..errors import InputError
-from ..types import Array, Sparse
+from ..runtime.progress import log
+from ..types import Array, Matrix, PresetName, Sparse
 
 MAX_NEIGHBORS = 500
 
 
 def normalize(adata: AnnData, *, n_threads: int | None = None) -> None:
-    """Write `obs["velocity_size_factor"]`: each cell's spliced and unspliced total over the median one.
+    """Find each cell's size factor: its spliced and unspliced total over that of the median cell.
 
-    A cell without spliced counts gets 0, and takes no part in later steps.
+    The counts stay as they are.
+
+    Parameters
+    ----------
+    adata
+        Raw counts in the layers `spliced` and `unspliced`.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    `obs["velocity_size_factor"]`. A cell without spliced counts gets 0, and takes no part in later steps.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> kv.pp.normalize(adata)
+    >>> float(adata.obs["velocity_size_factor"].median().round(3))
+    1.0
     """
     with working("Normalising", n_threads):
         spliced, unspliced = (sums.per_cell for sums in checks.count_totals(adata))
     checks.check_enough_cells(int(np.count_nonzero(spliced)))
     total = np.where(spliced > 0, spliced + unspliced, 0)
     adata.obs[slots.SIZE_FACTOR] = total / np.median(total[total > 0])
+    if not spliced.all():
+        log.warning("Cells without spliced counts get no arrow: %d of %d.", np.sum(spliced == 0), adata.n_obs)
 
 
-def _stabilised(block: Any, scale: Array, *, genes: Array, preset: str) -> Sparse:
-    if preset == "paper":
+def expression(adata: AnnData) -> None:
+    """Fill an empty `X`, which scanpy, scVelo and CellRank need. No step of kappavelo reads it.
+
+    Parameters
+    ----------
+    adata
+        After `normalize`.
+
+    Writes
+    ------
+    `X`: the spliced counts over each cell's size factor, not logged. An `X` that is there already stays, and with
+    lazy layers it stays empty.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> kv.pp.normalize(adata)
+    >>> kv.pp.expression(adata)
+    >>> adata.X.shape
+    (400, 150)
+    """
+    count_scale(adata)
+    fill_x(adata)
+
+
+def _stabilised(block: Matrix, scale: Array, *, genes: Array, settings: Preset) -> Sparse:
+    if settings.scales_genes:
         return scaled_rows(block, scale, genes)
     # Spliced depth alone, so that the unspliced share does not place cells. The root evens out counting noise.
     return scaled_rows(block, reciprocal(totals(block).per_cell), genes).sqrt()
 
 
-def _place(block: Any, scale: Array, *, components: Components, transform: Any) -> Array:
+def _place(
+    block: Matrix, scale: Array, *, components: Components, transform: Callable[[Matrix, Array], Sparse]
+) -> Array:
     return components.place(transform(block, scale))
 
 
-def pca(adata: AnnData, *, preset: str = "default", n_pcs: int | None = None, n_threads: int | None = None) -> None:
-    """Write `obsm["kappavelo_pcs"]`: principal components of the variable genes' spliced counts.
+def pca(
+    adata: AnnData, *, preset: PresetName = "default", n_pcs: int | None = None, n_threads: int | None = None
+) -> None:
+    """Principal components of the variable genes' spliced counts, to find neighbours in.
 
-    By default 30 of their square roots; with `preset="paper"`, 15 of the counts at unit variance.
+    Parameters
+    ----------
+    adata
+        After `normalize`.
+    preset
+        `"default"` takes the square roots of the counts. `"paper"` scales each gene to unit variance.
+    n_pcs
+        How many principal components: by default 30, or 15 with `preset="paper"`.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    `obsm["kappavelo_pcs"]`.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> kv.pp.select_genes(adata)
+    >>> kv.pp.normalize(adata)
+    >>> kv.pp.pca(adata)
+    >>> adata.obsm["kappavelo_pcs"].shape
+    (400, 30)
     """
     checks.check_number("n_pcs", n_pcs, 1, 200, whole=True)
-    n_pcs, scale, spliced = n_pcs or settings(preset).n_pcs, count_scale(adata), checks.count_layers(adata)[0]
+    settings = preset_named(preset)
+    n_pcs, scale, spliced = n_pcs or settings.n_pcs, count_scale(adata), checks.count_layers(adata)[0]
     genes = np.flatnonzero(np.broadcast_to(adata.var.get(slots.VARIABLE, True), adata.n_vars))
-    transform = partial(_stabilised, genes=genes, preset=preset)
+    transform = partial(_stabilised, genes=genes, settings=settings)
     with working("Principal components", n_threads):
         sample = take_cells(spliced, shuffled_cells(spliced, scale > 0)[:SAMPLE_CELLS], transform, scale)
-        components = fit_pca(sample, n_pcs, unit_variance=preset == "paper")
+        components = fit_pca(sample, n_pcs, unit_variance=settings.scales_genes)
         adata.obsm[slots.COUNT_PCS] = per_cell(
             partial(_place, components=components, transform=transform), spliced, scale
         )
@@ -69,16 +147,34 @@ def neighbors(
     batch_key: str | None = None,
     n_threads: int | None = None,
 ) -> None:
-    """Write a neighbour graph in scanpy's form: `obsp["distances", "connectivities"]`, `uns["neighbors"]`.
+    """Find each cell's nearest neighbours.
 
     Parameters
     ----------
+    adata
+        After `pca`, unless `use_rep` is given.
     n_neighbors
-        The cell itself included. By default 30, or the root of the number of cells if that is less.
+        Neighbours of each cell, itself included. By default 30, or the root of the number of cells if that is less.
     use_rep
-        The entry of `obsm` to search in, such as an integrated embedding. By default that of `pca`.
+        The entry of `obsm` to find neighbours in, such as an integrated embedding. By default our own components.
     batch_key
-        A column of `obs`. Cells then have neighbours in their own batch only.
+        A column of `obs`. Cells then have neighbours in their own batch only, and later steps fit each batch alone.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    A graph in scanpy's form: `obsp["distances"]`, `obsp["connectivities"]` and `uns["neighbors"]`.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> kv.pp.normalize(adata)
+    >>> kv.pp.pca(adata)
+    >>> kv.pp.neighbors(adata, n_neighbors=10)
+    >>> adata.obsp["distances"][0].nnz
+    9
     """
     checks.check_number("n_neighbors", n_neighbors, 3, MAX_NEIGHBORS, whole=True)
     usable = usable_cells(adata)
@@ -106,16 +202,42 @@ def neighbors(
         "params": parameters | ({} if batch_key is None else {"batch_key": batch_key}),
     }
     slots.note_parameters(adata, n_neighbors=found.index.shape[1], use_rep=use_rep, batch_key=batch_key)
+    if slots.MS in adata.layers:
+        log.warning("'Ms' and 'Mu' were averaged over earlier neighbours. Run kv.pp.smooth() again.")
 
 
 def smooth(adata: AnnData, *, average: bool = True, lazy: bool = False, n_threads: int | None = None) -> None:
-    """Write `layers["Ms", "Mu"]`: normalised counts, averaged over neighbours unless `average=False`.
+    """Normalise the counts, and average them over neighbours.
 
-    With `lazy=True`, or counts that are Dask arrays, the layers are Dask arrays.
+    Parameters
+    ----------
+    adata
+        After `neighbors`.
+    average
+        If false, only normalise.
+    lazy
+        Make the layers Dask arrays. Counts that are Dask arrays imply it.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    `layers["Ms"]` from the spliced counts, and `layers["Mu"]` from the unspliced ones.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> kv.pp.normalize(adata)
+    >>> kv.pp.pca(adata)
+    >>> kv.pp.neighbors(adata)
+    >>> kv.pp.smooth(adata)
+    >>> adata.layers["Ms"].shape
+    (400, 150)
     """
     scale = count_scale(adata)
-    members = stored_neighbors(adata).index if average else np.arange(adata.n_obs, dtype=np.int32)[:, None]
     with working("Smoothing", n_threads):
+        members = CellCache.of(adata).neighbors.index if average else np.arange(adata.n_obs, dtype=np.int32)[:, None]
         for name, counts in zip((slots.MS, slots.MU), checks.count_layers(adata), strict=True):
             if lazy or is_lazy(counts):
                 from ..data.lazy import smoothed
@@ -124,3 +246,5 @@ def smooth(adata: AnnData, *, average: bool = True, lazy: bool = False, n_thread
             else:
                 adata.layers[name] = new_layer(partial(pool, as_counts(counts), scale), members, n_genes=adata.n_vars)
     slots.note_parameters(adata, smooth=average)
+    if slots.VELOCITY in adata.layers:
+        log.warning("The velocities were made from an earlier 'Ms' and 'Mu'. Fit them again.")

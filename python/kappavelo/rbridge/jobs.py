@@ -89,7 +89,6 @@ class Job(logging.Handler):
         progress.between_blocks.set(self._check_stop)
         progress.bar_stream.set(_Bars(self._events) if show_bars else io.StringIO())
         progress.log.addHandler(self)
-        memory.value_bytes.set(memory.R_VALUE_BYTES)
         try:
             arguments = _decode(inputs)
             # R writes 5 for the integer too.
@@ -98,7 +97,7 @@ class Job(logging.Handler):
                 for name, value in unpack(arguments.pop("options")).items()
             }
             self._n_threads = options.pop("n_threads", None)
-            with using_threads(self._n_threads), warnings.catch_warnings():
+            with using_threads(self._n_threads), memory.counting_for_r(), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")  # R allows that
                 self._outcome = {"value": self._encode(getattr(tasks, task)(**arguments, **options))}
         except InputError as error:

@@ -1,7 +1,7 @@
 """What the R package can ask for. Objects come and go as the parts of `io.parts`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,18 @@ from ..data import slots, verdicts
 from ..data.blocks import finite, per_cell
 from ..data.cache import CellCache
 from ..data.lookup import gene_values
+from ..errors import InputError
 from ..io.layers import named_counts
 from ..io.matching import matched_counts
-from ..io.parts import from_parts, pack, r_name, to_parts
+from ..io.parts import Packed, from_parts, pack, r_name, to_parts
+from ..methods import method_named
 from ..pl.geometry import Picture, fitted_curve, graph_edges, ink
+from ..runtime.progress import log
+from ..tl.current import judged
 from ..tl.veloviz_space import common_components, observed_states, scaled_states
+from ..types import AmbiguousRule, Array, Sources
 
-Parts = Mapping[str, Any]
+Parts: TypeAlias = Mapping[str, Any]
 
 _SEGMENT = ["x", "y", "xend", "yend"]
 
@@ -31,7 +36,7 @@ def _basis(adata: AnnData, dimred: str | None) -> str | None:
 
 
 def _added(adata: AnnData, before: Mapping[str, Any]) -> Parts:
-    """The embeddings, arrows and graphs that a step wrote."""
+    """The embeddings, arrows and graphs that a step wrote, and their checksums."""
     obsm, obsp = (
         {key: value for key, value in table.items() if before.get(key) is not value}
         for table in (adata.obsm, adata.obsp)
@@ -41,16 +46,15 @@ def _added(adata: AnnData, before: Mapping[str, Any]) -> Parts:
             shape=(adata.n_obs, 0),
             obsm=obsm,
             obsp=obsp,
-            uns={slots.DIMRED_NAMES: adata.uns.get(slots.DIMRED_NAMES, {})},
+            uns={key: adata.uns.get(key, {}) for key in (slots.DIMRED_NAMES, slots.CHECKSUMS)},
         )
     )
 
 
-def estimate(x: Parts, method: str, use_rep: str | None = None, **options: Any) -> Parts:
+def estimate(x: Parts, method: str, preset: str = "default", use_rep: str | None = None, **options: Any) -> Parts:
     adata = from_parts(x)
     use_rep = use_rep and slots.embedding_key(str(_basis(adata, use_rep)))
-    vel = getattr(pipelines, method)(adata, use_rep=use_rep, **options)
-    vel.X = None
+    vel = pipelines.run(adata, method_named(method, preset), use_rep=use_rep, with_x=False, **options)
     vel.obs = vel.obs.loc[:, vel.obs.columns.isin(slots.OWN_CELL_COLUMNS)].reset_index(drop=True).rename(index=str)
     vel.obsm = {key: value for key, value in vel.obsm.items() if key not in adata.obsm or key == slots.COUNT_PCS}
     return to_parts(vel)
@@ -66,7 +70,7 @@ def add(x: Parts, tool: str, dimred: str | None = None, **options: Any) -> Parts
 
 def veloviz_input(x: Parts, step: float | None = None) -> Parts:
     adata = from_parts(x)
-    step = common_components(CellCache(adata), step=step).step
+    step = common_components(CellCache.of(adata), step=step).step
     state, scale, velocity = observed_states(adata)
     current = per_cell(scaled_states, state, scale)
     return {
@@ -75,7 +79,7 @@ def veloviz_input(x: Parts, step: float | None = None) -> Parts:
     }
 
 
-def veloviz_neighbors(x: Parts) -> Any:
+def veloviz_neighbors(x: Parts) -> Packed | None:
     """Each cell and its links, as uwot takes them. Where links are few, neighbours in the layout fill up."""
     adata = from_parts(x)
     graph = adata.obsp[slots.VELOVIZ_GRAPH]
@@ -88,23 +92,25 @@ def veloviz_neighbors(x: Parts) -> Any:
     return pack({"idx": closeness.col[first] + 1, "dist": np.maximum(3 - closeness.data[first], 0)})
 
 
-def read(paths: Any, samples: Any = None, **options: Any) -> Parts:
+def read(paths: Array, samples: Array | None = None, **options: Any) -> Parts:
     return to_parts(io.read(_sources(paths, samples), **options))
 
 
-def settle(x: Parts, ambiguous: str = slots.SPLICED) -> Parts:
+def settle(x: Parts, ambiguous: AmbiguousRule = "spliced") -> Parts:
     """The two count layers of an object that R has read."""
     return {name: as_counts(layer).copy() for name, layer in named_counts(from_parts(x), ambiguous).items()}
 
 
-def _sources(paths: Any, samples: Any) -> Any:
-    paths = np.atleast_1d(paths).tolist()
+def _sources(paths: Array | None, samples: Array | None) -> Sources:
+    given: list[str] = np.ravel(np.asarray(paths)).tolist()
     if samples is not None:
-        return dict(zip(np.atleast_1d(samples).tolist(), paths, strict=True))
-    return paths if len(paths) > 1 else paths[0]
+        return dict(zip(np.atleast_1d(samples).tolist(), given, strict=True))
+    return given if len(given) > 1 else given[0]
 
 
-def attach(x: Parts, counts: Parts | None = None, paths: Any = None, samples: Any = None, **options: Any) -> Parts:
+def attach(
+    x: Parts, counts: Parts | None = None, paths: Array | None = None, samples: Array | None = None, **options: Any
+) -> Parts:
     layers, matched = matched_counts(
         from_parts(x), _sources(paths, samples) if counts is None else from_parts(counts), **options
     )
@@ -122,13 +128,22 @@ def report(x: Parts, path: str, dimred: str | None = None, **options: Any) -> No
     write_page(adata, path, basis=_basis(adata, dimred), **options)
 
 
-def rank_genes(x: Parts, **options: Any) -> Any:
+def verdict(x: Parts) -> Packed | None:
+    """Of a subset of the cells that were judged."""
+    try:
+        return pack(verdicts.verdict(judged(from_parts(x), as_whole=True)))
+    except InputError as error:
+        log.warning("%s", error)
+        return pack(dict.fromkeys(("supported", "p_value", "statistic"), np.nan))
+
+
+def rank_genes(x: Parts, **options: Any) -> Packed | None:
     return pack(tl.rank_genes(from_parts(x), **options))
 
 
 def score(
     metric: str, x: Parts | None = None, y: Parts | None = None, dimred: str | None = None, **options: Any
-) -> Any:
+) -> Packed | None:
     objects = [from_parts(parts) for parts in (x, y) if parts is not None]
     scores = getattr(metrics, metric)(
         *objects, **options, **({} if dimred is None else {"basis": _basis(objects[0], dimred)})
@@ -146,7 +161,7 @@ def _marks(drawn: Picture, style: str, **options: Any) -> pd.DataFrame:
     return marks.assign(ink=ink(marks["confidence"].to_numpy()))
 
 
-def picture(x: Parts, style: str, dimred: str | None = None, show_all: bool = False, **options: Any) -> Any:
+def picture(x: Parts, style: str, dimred: str | None = None, show_all: bool = False, **options: Any) -> Packed | None:
     """The cells, and tables of the same arrows, lines or edges that `kv.pl` draws."""
     adata = from_parts(x)
     if style == "graph":
@@ -168,7 +183,7 @@ def picture(x: Parts, style: str, dimred: str | None = None, show_all: bool = Fa
     )
 
 
-def portrait(x: Parts, gene: str) -> Any:
+def portrait(x: Parts, gene: str) -> Packed | None:
     adata = from_parts(x)
     cells = pd.DataFrame({axis: gene_values(adata, gene, layer) for axis, layer in (("x", slots.MS), ("y", slots.MU))})
     sides = fitted_curve(adata, gene)
@@ -180,7 +195,7 @@ def portrait(x: Parts, gene: str) -> Any:
     return pack({"cells": cells, "curve": curve})
 
 
-def colors(n: int) -> Any:
+def colors(n: int) -> Packed | None:
     from matplotlib.colors import to_hex
 
     from ..pl.colors import palette

@@ -11,32 +11,35 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 from jinja2 import Environment, StrictUndefined
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .. import pl
 from ..core.flow.verdict import BELIEVED
 from ..data import slots, verdicts
-from ..data.blocks import working
+from ..data.cache import CellCache, working_on
 from ..data.genes import top_genes
 from ..errors import InputError
 from ..io.output import atomically, check_output
 from ..pl.canvas import embedding_frame, scatter
 from ..pl.colors import Groups, Shades, coloring
 from ..pl.geometry import Picture
+from ..tl.current import up_to_date
+from ..types import Array, FilePath
 from .stability import split_half_cosines
 
 _PORTRAITS = 6
 _LIBRARIES = ("numpy", "scipy", "numba", "anndata")
 
 
-def _image(draw: Callable[[Any], Any], size: tuple[float, float], panels: tuple[int, int] = (1, 1)) -> str:
+def _image(draw: Callable[[Any], object], size: tuple[float, float], panels: tuple[int, int] = (1, 1)) -> str:
     figure, png = Figure(size, layout="constrained"), BytesIO()
     draw(figure.subplots(*panels))
     figure.savefig(png, format="png", dpi=150)
     return base64.b64encode(png.getvalue()).decode()
 
 
-def _stability(vel: AnnData, basis: str | None) -> dict[str, Any]:
+def _stability(vel: AnnData, basis: str | None) -> dict[str, object]:
     picture = Picture.of(vel, basis)
     try:
         cells, cosine = split_half_cosines(vel, picture.points)
@@ -44,7 +47,7 @@ def _stability(vel: AnnData, basis: str | None) -> dict[str, Any]:
         return {"failure": str(error)}
     compared, believed = np.isfinite(cosine), picture.confidence[cells] >= BELIEVED
 
-    def draw(ax: Any) -> None:
+    def draw(ax: Axes) -> None:
         scatter(ax, picture.points[cells], Shades("cosine between the two runs", cosine, "RdYlBu", (-1, 1)))
         embedding_frame(ax, picture.basis)
 
@@ -56,7 +59,7 @@ def _stability(vel: AnnData, basis: str | None) -> dict[str, Any]:
 def _portraits(vel: AnnData, color: str | None) -> str:
     genes = top_genes(vel, _PORTRAITS)
 
-    def draw(panels: Any) -> None:
+    def draw(panels: Array) -> None:
         for panel in panels.flat[len(genes) :]:
             panel.set_axis_off()
         for gene, panel in zip(genes, panels.flat, strict=False):
@@ -66,10 +69,7 @@ def _portraits(vel: AnnData, color: str | None) -> str:
 
 
 def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> str:
-    record = slots.require(vel, "uns", slots.RECORD, "A report needs a result of kappa_velo() or eco_velo().")
-    if not {"direction", "input", "left_out"} <= set(record) or "method" not in slots.parameters(vel):
-        raise InputError("A report needs a whole result of kappa_velo() or eco_velo().")
-    shading = coloring(vel, color)
+    record, shading = vel.uns[slots.RECORD], coloring(vel, color)
     groupby = shading.name if isinstance(shading, Groups) else None
     bar_size = (5, float(np.clip(1 + 0.26 * len(shading.labels), 2.2, 9)) if isinstance(shading, Groups) else 2.2)
     template = Environment(autoescape=True, undefined=StrictUndefined, keep_trailing_newline=True).from_string(
@@ -84,6 +84,7 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> s
         headline=verdicts.headline(vel),
         details=verdicts.details(vel),
         parts={kind: record["direction"].get(f"by_{kind.lower()}") for kind in ("Cluster", "Batch")},
+        is_ours=CellCache.of(vel).method is not None,
         n_cells=vel.n_obs,
         n_genes=vel.n_vars,
         n_without_arrow=int(np.sum(~vel.obs[slots.HAS_ARROW])),
@@ -102,19 +103,49 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> s
 
 def report(
     vel: AnnData,
-    path: Any,
+    path: FilePath,
     *,
     color: str | None = None,
     basis: str | None = None,
     title: str = "RNA velocity report",
     n_threads: int | None = None,
 ) -> None:
-    """Write one self-contained HTML page on a result: the verdict first, then the evidence.
+    """Write a one-page report on a result: the verdict first, then the evidence.
 
-    `color` is the column of `obs` with the clusters, and `basis` the embedding.
+    Parameters
+    ----------
+    vel
+        A result of `kv.kappa_velo` or `kv.eco_velo`.
+    path
+        It ends in `.html`.
+    color
+        A column of `obs`, or a gene. By default the clusters that the fit was given.
+    basis
+        The embedding, such as `"umap"` for `obsm["X_umap"]`. By default a UMAP, t-SNE or VeloViz, in that order, or
+        any other.
+    title
+        The page's title.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    One self-contained HTML file.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> vel = kv.kappa_velo(adata, cluster_key="clusters")
+    >>> kv.report(vel, "report.html")
     """
     path = check_output(path, getattr(vel, slots.SOURCES, ()), (".html", ".htm"))
-    with working("Report", n_threads):
-        page = _render(vel, color, basis, title)
+    record = slots.require(vel, "uns", slots.RECORD, "A report needs a result of kappa_velo() or eco_velo().")
+    if not {"direction", "input", "left_out"} <= set(record) or "method" not in slots.parameters(vel):
+        raise InputError("A report needs a whole result of kappa_velo() or eco_velo().")
+    with working_on(vel, "Report", n_threads):
+        vel = up_to_date(vel, basis)
+        with CellCache.shared(vel):
+            page = _render(vel, color, basis, title)
     with atomically(path) as scratch:
         scratch.write_text(page, "utf-8")

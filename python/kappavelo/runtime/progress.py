@@ -44,10 +44,14 @@ def quietly() -> Iterator[None]:
 def _open_bar(name: str, done: int, total: int) -> Any:
     from tqdm.auto import tqdm
 
+    class Bar(tqdm):
+        # tqdm's monitor thread outlives its bar. In R it waits for the GIL, and that hangs every later fork.
+        monitor_interval = 0
+
     stream = bar_stream.get() or sys.stderr
     watched = "ipykernel" in sys.modules or stream.isatty()
     layout = "{desc} {percentage:3.0f}%|{bar}| {remaining} left"
-    return tqdm(desc=name, initial=done, total=total, file=stream, disable=not watched, leave=False, bar_format=layout)
+    return Bar(desc=name, initial=done, total=total, file=stream, disable=not watched, leave=False, bar_format=layout)
 
 
 def tracked(results: Iterable[Item], total: int) -> Iterator[Item]:

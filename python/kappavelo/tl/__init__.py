@@ -1,9 +1,10 @@
 """Single steps from smoothed counts to arrows. Each works in place."""
 
+from ._balance import fit_per_gene, velocity
 from ._eco import mutual_neighbors
 from ._embed import embed
 from ._flow import fit_flow
-from ._kinetics import filter_likelihood, filter_lineage, fit_kappa, fit_kinetics, velocity
+from ._kinetics import filter_likelihood, filter_lineage, fit_kappa, fit_kinetics
 from ._projection import project
 from ._summaries import pseudotime, rank_genes, transitions
 from ._veloviz import from_states as from_states
@@ -19,6 +20,7 @@ __all__ = [
     "fit_flow",
     "fit_kappa",
     "fit_kinetics",
+    "fit_per_gene",
     "mutual_neighbors",
     "project",
     "pseudotime",

@@ -10,11 +10,12 @@ from ..core.flow.guide import Guide, guided
 from ..core.flow.inputs import FlowInputs, flow_inputs
 from ..core.flow.speeds import Flow, fit_speeds, measured_speed
 from ..core.flow.verdict import Verdict, judge
-from ..data import slots
+from ..data import checks, slots
 from ..data.blocks import take_cells
-from ..data.cache import CellCache, Sample
+from ..data.cache import CellCache
 from ..data.lookup import count_scale, smoothed_layers
 from ..data.prior import Prior
+from ..data.sample import Sample
 from ..runtime.progress import step
 from ..types import Array
 
@@ -41,6 +42,7 @@ def _find_flow(inputs: FlowInputs, guides: dict[str, Guide], clusters: Array) ->
 
 def fit_directions(cache: CellCache, prior: Prior) -> Iterator[tuple[Sample, FlowInputs, DirectionFit]]:
     scale = count_scale(cache.adata)
+    checks.check_enough_cells(cache.usable.sum())
     with step("Finding the direction"):
         everyone = np.concatenate([sample.sampled for sample in cache.samples])
         ends = np.cumsum([len(sample.sampled) for sample in cache.samples])[:-1]

@@ -1,5 +1,7 @@
 """Embeddings of the velocity genes, the space that velocities can reach."""
 
+from typing import Literal
+
 import numpy as np
 from anndata import AnnData
 
@@ -7,8 +9,7 @@ from ..core.base.neighbors import nearest, nearest_cells, scanpy_graphs
 from ..core.embedding.diffusion import LANDMARKS, DiffusionMap
 from ..core.embedding.layout import force_layout, tethered, umap_layout
 from ..data import checks, slots
-from ..data.blocks import working
-from ..data.cache import CellCache
+from ..data.cache import CellCache, working_on
 from ..runtime.progress import step
 from ..types import Array
 from ._projection import arrows_on, where_defined, write_arrows
@@ -44,7 +45,7 @@ def _layout(cache: CellCache, method: str, sample: Array, n_components: int, see
     return force_layout(tethered(scanpy_graphs(nearest_cells(linked, 8))[1], linked), points, n_components, seed)
 
 
-def laid_out(cache: CellCache, method: str, n_components: int = 2, seed: int = 0) -> Array:
+def _laid_out(cache: CellCache, method: str, n_components: int, seed: int) -> Array:
     """A layout of a sample; other cells lie among their nearest in the sample."""
     points, sample = cache.space.points, cache.shuffled[: _LAID_OUT_CELLS[method]]
     with step("Layout"):
@@ -56,25 +57,48 @@ def laid_out(cache: CellCache, method: str, n_components: int = 2, seed: int = 0
 
 def embed(
     adata: AnnData,
-    method: str = "umap",
+    method: Literal["umap", "tsne", "pca", "diffmap", "force"] = "umap",
     *,
-    n_components: int = 2,
+    n_components: Literal[2, 3] = 2,
     key_added: str | None = None,
     random_state: int = 0,
     n_threads: int | None = None,
 ) -> None:
-    """Embed the scaled `Ms` of the velocity genes, and put arrows on it.
+    """Make an embedding from the velocity genes, and put arrows on it.
 
-    `method` is `"pca"`, `"diffmap"`, `"tsne"`, `"umap"` or `"force"`, the quick layout that input without
-    an embedding gets. t-SNE and UMAP lay out up to 20,000 cells, and place the others among them.
-    Writes `obsm["X_<key>", "velocity_<key>"]`.
-    The key is `key_added`, or else the method; if that is taken, the method with `_velocity_genes` after it.
+    t-SNE and UMAP lay out up to 20,000 cells, and place the others among them.
+
+    Parameters
+    ----------
+    adata
+        A result, or any AnnData with the layers `Ms` and `velocity`.
+    method
+        `"force"` is the quick layout that input without an embedding gets.
+    n_components
+        The embedding's dimensions.
+    key_added
+        The key. By default the method; if that is taken, the method with `_velocity_genes` after it.
+    random_state
+        The seed of the random numbers.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    `obsm["X_<key>"]` and its arrows, `obsm["velocity_<key>"]`.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> kv.tl.embed(vel, "pca")
+    >>> vel.obsm["velocity_pca"].shape
+    (400, 2)
     """
     checks.check_choice("method", method, ("pca", "diffmap", *_LAID_OUT_CELLS))
     checks.check_choice("n_components", n_components, (2, 3))
     basis = key_added or (f"{method}_velocity_genes" if slots.embedding_key(method) in adata.obsm else method)
-    with working("Embedding", n_threads):
-        cache = CellCache(adata)
+    with working_on(adata, "Embedding", n_threads) as cache:
         points, arrows = cache.space.points, None
         if method == "pca":
             embedding, arrows = points[:, :n_components], cache.space.velocity[:, :n_components]
@@ -82,6 +106,6 @@ def embed(
             diffusion = DiffusionMap.of(points[cache.shuffled[:LANDMARKS]], n_components)
             embedding, arrows = diffusion.extend(points), diffusion.arrows(points, cache.space.velocity)
         else:
-            embedding = laid_out(cache, method, n_components, random_state)
+            embedding = _laid_out(cache, method, n_components, random_state)
         adata.obsm[slots.embedding_key(basis)] = embedding.astype(np.float32)
-        write_arrows(adata, arrows_on(cache, [basis]) if arrows is None else {basis: where_defined(cache, arrows)})
+        write_arrows(cache, arrows_on(cache, [basis]) if arrows is None else {basis: where_defined(cache, arrows)})

@@ -1,28 +1,31 @@
 """The default κ-velo: velocities and rates from one flow that all genes share."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from anndata import AnnData
 
-from ..core.flow.inputs import N_COMPONENTS
+from ..core.flow.inputs import N_COMPONENTS, FlowInputs
 from ..core.flow.pace import PaceModel, shrunken_pace
 from ..core.flow.rates import CURVE_CELLS, fit_rates
+from ..core.flow.speeds import Flow
 from ..core.flow.velocity import VelocityModel
 from ..data import checks, slots
-from ..data.blocks import dense, new_layer, per_cell, take_cells, working
-from ..data.cache import CellCache
+from ..data.blocks import dense, new_layer, per_cell, take_cells
+from ..data.cache import CellCache, working_on
 from ..data.genes import write_rates
 from ..data.lookup import count_scale, smoothed_layers
 from ..data.prior import Prior
+from ..data.sample import Sample
 from ..runtime.progress import step
-from ..types import Array
+from ..types import Array, Lineage, Matrix, Selection
 from ._direction import DirectionFit, fit_directions
+from ._velocities import store_velocities
 from ._verdict import write_verdict
 
 
-def _by_batch(batch: Array, *blocks: Any, methods: list[Any]) -> Array:
+def _by_batch(batch: Array, *blocks: Matrix, methods: Sequence[Callable[..., Array]]) -> Array:
     """Each cell's row from its own batch's method."""
     labels = np.unique(batch)
     if len(labels) == 1:
@@ -31,61 +34,83 @@ def _by_batch(batch: Array, *blocks: Any, methods: list[Any]) -> Array:
     return np.asarray(rows[np.argsort(np.argsort(batch, kind="stable"))])
 
 
-def _velocity(ms: Any, mu: Any, field: Array, pace: Array, *, model: VelocityModel) -> Array:
+def _velocity(ms: Matrix, mu: Matrix, field: Array, pace: Array, *, model: VelocityModel) -> Array:
     return model.velocity(dense(ms), dense(mu), field, pace)
 
 
-def write_flow(cache: CellCache, prior: Prior) -> None:
+def _fit_batches(cache: CellCache, prior: Prior) -> tuple[list[DirectionFit], Matrix, Array]:
+    """Each batch's fit, and every cell's velocity and pace. The rates, which are the largest batch's, go to `var`."""
     adata, scale = cache.adata, count_scale(cache.adata)
     field = np.zeros((adata.n_obs, N_COMPONENTS), np.float32)
     fits: list[DirectionFit] = []
     pace_readers, velocity_makers = [], []
     for sample, inputs, fit in fit_directions(cache, prior):
-        flow = fit.flow
         if not fits:
-            with step("Fitting rates"):
-                adata.var[slots.FLOW_SUPPORT] = flow.support
-                shown = sample.sampled[:CURVE_CELLS]
-                rates = fit_rates(inputs, flow, *(take_cells(layer, shown) for layer in smoothed_layers(adata)))
-        field[sample.cells] = sample.spread(flow.field)
+            _write_flow_rates(adata, sample, inputs, fit.flow)
+        field[sample.cells] = sample.spread(fit.flow.field)
         fits.append(fit)
-        pace_readers.append(PaceModel.of(inputs, flow, float(scale[sample.sampled].mean())).readings)
-        velocity_makers.append(partial(_velocity, model=VelocityModel.of(inputs, flow)))
+        pace_readers.append(PaceModel.of(inputs, fit.flow, float(scale[sample.sampled].mean())).readings)
+        velocity_makers.append(partial(_velocity, model=VelocityModel.of(inputs, fit.flow)))
     with step("Velocities"):
-        readings = per_cell(
-            partial(_by_batch, methods=pace_readers), cache.batch, *checks.count_layers(adata), scale, field
-        )
-        adata.obs[slots.PACE] = pace = shrunken_pace(readings, field, scale, cache.neighbors)
-        adata.layers[slots.VELOCITY] = new_layer(
-            partial(_by_batch, methods=velocity_makers),
-            cache.batch,
-            *smoothed_layers(adata),
-            field,
-            pace,
-            n_genes=adata.n_vars,
-        )
+        read_pace, make_velocity = (partial(_by_batch, methods=one) for one in (pace_readers, velocity_makers))
+        readings = per_cell(read_pace, cache.batch, *checks.count_layers(adata), scale, field)
+        pace = shrunken_pace(readings, field, scale, cache.neighbors)
+        velocity = new_layer(make_velocity, cache.batch, *smoothed_layers(adata), field, pace, n_genes=adata.n_vars)
+    return fits, velocity, pace
+
+
+def _write_flow_rates(adata: AnnData, sample: Sample, inputs: FlowInputs, flow: Flow) -> None:
+    with step("Fitting rates"):
+        shown = sample.sampled[:CURVE_CELLS]
+        rates = fit_rates(inputs, flow, *(take_cells(layer, shown) for layer in smoothed_layers(adata)))
+    adata.var[slots.FLOW_SUPPORT] = flow.support
     write_rates(adata, rates.curves, rates.kappa)
-    adata.var[slots.U_BASE], adata.var[slots.S_BASE], adata.var[slots.LIKELIHOOD] = (
-        rates.u_base,
-        rates.s_base,
-        rates.likelihood,
-    )
-    adata.var[slots.VELOCITY_GENES] = True
-    write_verdict(cache, fits, prior)
+    adata.var[slots.U_BASE], adata.var[slots.S_BASE] = rates.u_base, rates.s_base
+    adata.var[slots.LIKELIHOOD], adata.var[slots.VELOCITY_GENES] = rates.likelihood, True
 
 
 def fit_flow(
     adata: AnnData,
     *,
-    lineage: Any = None,
-    root: Any = None,
+    lineage: Lineage | None = None,
+    root: Selection | None = None,
     cluster_key: str | None = None,
     n_threads: int | None = None,
 ) -> None:
-    """Fit one flow to all genes' `Ms` and `Mu`. The arguments are those of `kv.kappa_velo`.
+    """The default κ-velo: fit one flow that all genes share, and judge it.
 
-    Writes `layers["velocity"]`, the rates in `var`, `obs["velocity_pace", "velocity_confidence"]` and
-    `uns["kappavelo"]["direction"]`.
+    Parameters
+    ----------
+    adata
+        Counts after the steps of `kv.pp`.
+    lineage
+        Known (parent, child) pairs of the clusters in `cluster_key`.
+    root
+        The cells that the process starts from: their names or positions, a mask, or a cluster's name.
+    cluster_key
+        The column of `obs` with the clusters. Each then gets a verdict of its own.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    `layers["velocity"]`; `velocity_length`, `velocity_defined`, `velocity_pace` and `velocity_confidence` in `obs`;
+    the rates and `flow_support` in `var`; and the verdict, `uns["kappavelo"]["direction"]`. Arrows, pseudotime and
+    transitions of earlier velocities are made again, and their ranked genes are removed.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> for step in (kv.pp.select_genes, kv.pp.normalize, kv.pp.pca, kv.pp.neighbors, kv.pp.smooth):
+    ...     step(adata)
+    >>> kv.tl.fit_flow(adata)
+    >>> adata.uns["kappavelo"]["direction"]["supported"]
+    True
     """
-    with working("Shared flow", n_threads):
-        write_flow(CellCache(adata), Prior.of(adata, cluster_key, lineage, root))
+    prior = Prior.of(adata, cluster_key, lineage, root)
+    with working_on(adata, "Shared flow", n_threads) as cache:
+        fits, velocity, pace = _fit_batches(cache, prior)
+        store_velocities(cache, velocity, slots.KAPPA_VELO, "default")
+        adata.obs[slots.PACE] = pace
+        write_verdict(cache, fits, prior)

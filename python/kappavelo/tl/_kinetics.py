@@ -1,28 +1,28 @@
-"""The published κ-velo: a curve for each gene, its time scale, two filters, and velocities."""
+"""The published κ-velo: a curve for each gene, its time scale, and two filters."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from anndata import AnnData
+from numpy.typing import ArrayLike
 
 from ..core.kappa.gene_fit import Curves, GeneFits, fit_curves
 from ..core.kappa.hierarchy import phase_match
 from ..core.kappa.time_scale import Source, kappa_lines
 from ..data import checks, slots
-from ..data.blocks import GENE_FIT_CELLS, dense, map_genes, new_layer, working
+from ..data.blocks import GENE_FIT_CELLS, map_genes, working
 from ..data.cache import CellCache
 from ..data.genes import kept_genes, leave_out, read_curves, write_rates
 from ..data.lookup import smoothed_layers, usable_cells
 from ..data.prior import lineage_masks
 from ..errors import InputError
-from ..types import Array
+from ..types import Array, Lineage
 
 _PAPER_LIKELIHOOD = 0.4
 
 
 def fitted_cells(adata: AnnData) -> Array:
-    return CellCache(adata).shuffled[:GENE_FIT_CELLS]
+    return CellCache.of(adata).shuffled[:GENE_FIT_CELLS]
 
 
 def _fit_finite(ms: Array, mu: Array) -> GeneFits:
@@ -32,10 +32,27 @@ def _fit_finite(ms: Array, mu: Array) -> GeneFits:
 
 
 def fit_kinetics(adata: AnnData, *, n_threads: int | None = None) -> None:
-    """Fit Eq 8 to each gene's `Mu` and `Ms`, with β = 1.
+    """Fit the paper's curve (Eq 8) to each gene's phase portrait, with a splicing rate of 1.
 
-    Writes `var["alpha", "beta", "gamma", "kappa", "u_scale", "u_switch", "likelihood"]`. A gene that
-    fails gets NaN, `var["velocity_genes"]` false, and the reason in `var["left_out_because"]`.
+    Parameters
+    ----------
+    adata
+        With the layers `Ms` and `Mu`.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    `alpha`, `beta`, `gamma`, `kappa`, `u_scale`, `u_switch`, `u_base`, `s_base` and `likelihood` in `var`, NaN where
+    the fit fails. `var["velocity_genes"]` is false for the genes that fail, and `var["left_out_because"]` says why.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.paper_kappa(n_cells=500, n_genes=20)
+    >>> kv.tl.fit_kinetics(adata)
+    >>> adata.var["beta"].dropna().unique().tolist()
+    [1.0]
     """
     layers = smoothed_layers(adata)
     checks.check_enough_cells(usable_cells(adata).sum())
@@ -43,6 +60,7 @@ def fit_kinetics(adata: AnnData, *, n_threads: int | None = None) -> None:
         fits = map_genes(_fit_finite, layers, fitted_cells(adata))
     failure = np.concatenate([fit.failure for fit in fits])
     curves = Curves(*(np.concatenate([getattr(fit.curves, name) for fit in fits]) for name in vars(fits[0].curves)))
+    adata.var = adata.var.drop(columns=slots.FLOW_SUPPORT, errors="ignore")
     write_rates(adata, curves, np.where(failure == "", 1.0, np.nan))
     adata.var[slots.U_BASE] = adata.var[slots.S_BASE] = 0.0
     adata.var[slots.LIKELIHOOD] = np.concatenate([fit.likelihood for fit in fits])
@@ -55,7 +73,7 @@ def _kappas(ms: Array, mu: Array, curves: Curves, *, source: Source, time: Array
     return [line.kappa for line in kappa_lines(mu, ms, curves, source=source, time=time)]
 
 
-def cell_times(adata: AnnData, time: Any) -> Array:
+def cell_times(adata: AnnData, time: str | ArrayLike) -> Array:
     values = np.asarray(checks.cell_column(adata, time) if isinstance(time, str) else time)
     if (
         values.shape != (adata.n_obs,)
@@ -68,18 +86,36 @@ def cell_times(adata: AnnData, time: Any) -> Array:
     return values.astype(float)
 
 
-def fit_kappa(adata: AnnData, *, source: Source = "unspliced", time: Any = None, n_threads: int | None = None) -> None:
-    """Find each gene's time scale κ, and multiply its rates by it.
+def fit_kappa(
+    adata: AnnData, *, source: Source = "unspliced", time: str | ArrayLike | None = None, n_threads: int | None = None
+) -> None:
+    """Find each gene's time scale κ, which makes its rates comparable with those of other genes.
 
     Parameters
     ----------
+    adata
+        After `fit_kinetics`.
     source
-        The counts whose decay is measured: `"unspliced"` (Eq 10) or `"spliced"`.
+        The counts whose change is measured. The paper's Eq 10 takes the unspliced ones.
     time
-        Each cell's time, or the column of `obs` that holds it. Without it, the share of cells
-        between two states stands for the time between them.
+        Each cell's time, or the column of `obs` that holds it. Without it, the share of cells between two states
+        stands for the time between them.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
 
-    Rewrites `var["alpha", "beta", "gamma", "kappa"]`, with NaN where too few cells are in transit.
+    Writes
+    ------
+    `kappa` in `var`, and `alpha`, `beta` and `gamma` multiplied by it; NaN where too few cells are in transit.
+    `var["velocity_genes"]` is false for the genes that fail, and `var["left_out_because"]` says why.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.paper_kappa(n_genes=20)
+    >>> kv.tl.fit_kinetics(adata)
+    >>> kv.tl.fit_kappa(adata)
+    >>> bool(adata.var["beta"].corr(adata.var["true_beta"]) > 0.8)
+    True
     """
     checks.check_choice("source", source, ("unspliced", "spliced"))
     curves = read_curves(adata)
@@ -93,7 +129,28 @@ def fit_kappa(adata: AnnData, *, source: Source = "unspliced", time: Any = None,
 
 
 def filter_likelihood(adata: AnnData, *, min_likelihood: float | None = None) -> None:
-    """Mark genes that their curve fits poorly: under 0.4 as in the paper, or under the median if that is lower."""
+    """Mark the genes that their curve fits poorly.
+
+    Parameters
+    ----------
+    adata
+        After `fit_kinetics`.
+    min_likelihood
+        How well a gene's curve must fit. By default the paper's 0.4, or the median if that is lower.
+
+    Writes
+    ------
+    `var["velocity_genes"]` is false for the genes that fail, and `var["left_out_because"]` says why.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.paper_kappa(n_cells=500, n_genes=20)
+    >>> kv.tl.fit_kinetics(adata)
+    >>> kv.tl.filter_likelihood(adata, min_likelihood=1e9)
+    >>> adata.var["left_out_because"].iloc[0]
+    'low likelihood'
+    """
     checks.check_number("min_likelihood", min_likelihood, 0)
     likelihood = slots.require(adata, "var", slots.LIKELIHOOD, "Run kv.tl.fit_kinetics() first.").to_numpy()
     if min_likelihood is None:
@@ -108,9 +165,38 @@ def _match(ms: Array, mu: Array, slope: Array, *, pairs: list[tuple[Array, Array
 
 
 def filter_lineage(
-    adata: AnnData, lineage: Any, *, cluster_key: str, min_match: float = 0.6, n_threads: int | None = None
+    adata: AnnData, lineage: Lineage, *, cluster_key: str, min_match: float = 0.6, n_threads: int | None = None
 ) -> None:
-    """Mark genes whose fitted phases disagree with known (parent, child) pairs of clusters."""
+    """Mark the genes whose curve says that they rise where a known lineage says that they fall, or the reverse.
+
+    Parameters
+    ----------
+    adata
+        After `fit_kinetics`.
+    lineage
+        Known (parent, child) pairs of the clusters in `cluster_key`.
+    cluster_key
+        The column of `obs` with the clusters.
+    min_match
+        The share of cells that must be in the phase, rising or falling, that the lineage leads one to expect.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    `var["velocity_genes"]` is false for the genes that fail, and `var["left_out_because"]` says why.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> for step in (kv.pp.select_genes, kv.pp.normalize, kv.pp.pca, kv.pp.neighbors, kv.pp.smooth):
+    ...     step(adata)
+    >>> kv.tl.fit_kinetics(adata)
+    >>> kv.tl.filter_lineage(adata, [("stage 1", "stage 2")], cluster_key="clusters")
+    >>> bool(adata.var["velocity_genes"].all())
+    False
+    """
     checks.check_number("min_match", min_match, 0, 1)
     masks, curves = lineage_masks(adata, lineage, cluster_key), read_curves(adata)
     with working("Checking phases", n_threads):
@@ -125,26 +211,3 @@ def filter_lineage(
         )
     leave_out(adata, np.isnan(match), "no clear change along the lineage")
     leave_out(adata, match < min_match, "phases disagree with the lineage")
-
-
-def velocity_rates(adata: AnnData) -> Array:
-    """βm and γ of each gene, and zero for one that is no velocity gene."""
-    curves, beta = read_curves(adata), adata.var[slots.BETA].to_numpy()
-    return np.asarray(np.nan_to_num(np.stack([curves.u_scale, curves.gamma]) * beta * kept_genes(adata)), np.float32)
-
-
-def _splicing_balance(ms: Any, mu: Any, batch: Array, *, rates: Array) -> Array:
-    chosen = rates[batch] if len(rates) > 1 else rates
-    return np.asarray(chosen[:, 0] * dense(mu) - chosen[:, 1] * dense(ms))
-
-
-def write_velocity(adata: AnnData, rates: Array, batch: Array) -> None:
-    """From the `velocity_rates` of each batch."""
-    balance = partial(_splicing_balance, rates=rates)
-    adata.layers[slots.VELOCITY] = new_layer(balance, *smoothed_layers(adata), batch, n_genes=adata.n_vars)
-
-
-def velocity(adata: AnnData, *, n_threads: int | None = None) -> None:
-    """Write `layers["velocity"]` as β·m·Mu − γ·Ms, and zero for genes that are no velocity genes."""
-    with working("Velocities", n_threads):
-        write_velocity(adata, velocity_rates(adata)[None], np.zeros(adata.n_obs, np.intp))

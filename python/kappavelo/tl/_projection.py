@@ -1,5 +1,7 @@
 """Arrows on embeddings."""
 
+from typing import Literal, TypeAlias, get_args
+
 import numpy as np
 from anndata import AnnData
 
@@ -8,10 +10,11 @@ from ..core.eco import displacement
 from ..core.embedding import nystrom
 from ..data import checks, slots
 from ..data.bases import basis_of, default_basis, drawable_bases
-from ..data.blocks import working
-from ..data.cache import CellCache
+from ..data.cache import CellCache, working_on
 from ..runtime.progress import step
 from ..types import Array
+
+Projection: TypeAlias = Literal["auto", "nystrom", "linear"]
 
 _LINEAR_FIT = 0.9999
 
@@ -32,21 +35,22 @@ def where_defined(cache: CellCache, arrows: Array) -> Array:
 def arrows_on(
     cache: CellCache,
     bases: list[str],
-    method: str = "auto",
+    method: Projection = "auto",
     perplexity: float = nystrom.PERPLEXITY,
     smooth: bool | None = None,
 ) -> dict[str, Array]:
     adata, arrows, kernels = cache.adata, {}, {}
-    parameters = slots.parameters(adata)
-    to_partners = method == "auto" and "n_partners" in parameters and slots.TRANSITIONS in adata.obsp
+    partners = cache.partners if method == "auto" else None
+    if smooth is None:
+        smooth = partners is not None and slots.parameters(adata)["smooth_arrows"]
     for basis in bases:
         embedding = checks.coordinates(adata, slots.embedding_key(basis))
         placed = np.asarray(np.isfinite(embedding).all(axis=1))
         known, embedding = placed & cache.usable, np.where(placed[:, None], embedding, 0)
         if known.sum() < 2:
             found = np.full(embedding.shape, np.nan)
-        elif to_partners:
-            found = displacement(adata.obsp[slots.TRANSITIONS].multiply(placed).tocsr(), embedding, embedding)
+        elif partners is not None:
+            found = displacement(partners.multiply(placed).tocsr(), embedding, embedding)
         else:
             space = cache.space
             mapping, explained = nystrom.linear_map(space.points[known], embedding[known])
@@ -57,14 +61,17 @@ def arrows_on(
                     if (key := placed.tobytes()) not in kernels:
                         kernels[key] = kernel_neighbors(cache, perplexity, placed)
                     found = nystrom.project(space.points, space.velocity, kernels[key], embedding, explained * mapping)
-        if smooth or (smooth is None and to_partners and parameters["smooth_arrows"]):
+        if smooth:
             found = cache.neighbors.mean(found, placed & cache.has_arrow)
         arrows[basis] = where_defined(cache, np.where(placed[:, None], found, np.nan))
     return arrows
 
 
-def write_arrows(adata: AnnData, arrows: dict[str, Array]) -> None:
-    adata.obsm.update({slots.arrows_key(basis): values for basis, values in arrows.items()})
+def write_arrows(cache: CellCache, arrows: dict[str, Array]) -> None:
+    adata = cache.adata
+    for basis, values in arrows.items():
+        adata.obsm[slots.arrows_key(basis)] = values
+        cache.note(slots.arrows_key(basis))
     # scVelo's plots would replace arrows that this list does not name.
     if "velocity_params" in adata.uns:
         listed = adata.uns["velocity_params"].get("embeddings", [])
@@ -75,27 +82,44 @@ def project(
     adata: AnnData,
     basis: str | None = None,
     *,
-    method: str = "auto",
+    method: Projection = "auto",
     perplexity: float = nystrom.PERPLEXITY,
     smooth: bool | None = None,
     n_threads: int | None = None,
 ) -> None:
-    """Write `obsm["velocity_<basis>"]`: the velocities as arrows on `obsm["X_<basis>"]`.
+    """Put the velocities on an embedding, as arrows.
 
     Parameters
     ----------
+    adata
+        A result, or any AnnData with the layers `Ms` and `velocity`.
     basis
-        By default, every 2-D or 3-D embedding.
+        The embedding, such as `"umap"` for `obsm["X_umap"]`. By default every one of two or three dimensions.
     method
-        `"nystrom"`, `"linear"`, or `"auto"`: linear on a PCA of the velocity genes, otherwise Nyström,
-        and for eco-velo to the mean position of the cell's mutual neighbours.
+        `"auto"` is linear on a PCA of the velocity genes and Nyström on any other embedding. For eco-velo's
+        velocities it leads to the cell's partners.
     perplexity
-        How many neighbours the Nyström kernel spans.
+        How many neighbours the Nyström projection looks at.
     smooth
         Average each arrow over the cell's neighbours. By default only where eco-velo smoothed its velocities.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    `obsm["velocity_<basis>"]`; NaN for a cell without an arrow.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> vel.obsm["X_mine"] = vel.obsm["kappavelo_pcs"][:, :2]
+    >>> kv.tl.project(vel, "mine")
+    >>> vel.obsm["velocity_mine"].shape
+    (400, 2)
     """
-    checks.check_choice("method", method, ("auto", "nystrom", "linear"))
+    checks.check_choice("method", method, get_args(Projection))
     checks.check_number("perplexity", perplexity, 2, 300)
     bases = (drawable_bases(adata) or [default_basis(adata)]) if basis is None else [basis_of(adata, basis)]
-    with working("Projection", n_threads):
-        write_arrows(adata, arrows_on(CellCache(adata), bases, method, perplexity, smooth))
+    with working_on(adata, "Projection", n_threads) as cache:
+        write_arrows(cache, arrows_on(cache, bases, method, perplexity, smooth))

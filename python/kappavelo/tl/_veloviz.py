@@ -1,18 +1,20 @@
 """VeloViz: an embedding that knows where cells are going."""
 
 from functools import partial
-from typing import Any
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
+from numpy.typing import ArrayLike
 
 from ..core.embedding import layout as layouts
 from ..core.embedding.veloviz import CommonComponents, composite_graph
 from ..data import checks, slots
 from ..data.blocks import finite, per_cell, working
-from ..data.cache import CellCache
+from ..data.cache import working_on
 from ..errors import InputError
-from ..types import Array, Sparse
+from ..types import Array, Matrix, Sparse
 from ._projection import arrows_on, write_arrows
 from .veloviz_space import common_components, observed_states, scaled_states
 
@@ -20,7 +22,7 @@ MAX_K = 1000
 _LAYOUTS = {"force": layouts.force_layout, "umap": layouts.umap_layout}
 
 
-def _checked_states(current: Any, future: Any) -> tuple[Array, Array]:
+def _checked_states(current: ArrayLike, future: ArrayLike) -> tuple[Array, Array]:
     current, future = (
         np.asarray(states.toarray() if hasattr(states, "toarray") else states, float) for states in (current, future)
     )
@@ -35,8 +37,8 @@ def _checked_states(current: Any, future: Any) -> tuple[Array, Array]:
 
 
 def veloviz_graph(
-    current: Any,
-    future: Any,
+    current: ArrayLike,
+    future: ArrayLike,
     *,
     k: int = 5,
     distance_weight: float = 1.0,
@@ -45,22 +47,39 @@ def veloviz_graph(
     weighted: bool = True,
     n_threads: int | None = None,
 ) -> Sparse:
-    """The directed VeloViz graph of two cells × PCs arrays, as a sparse matrix from row to column.
+    """The directed VeloViz graph alone, with the paper's defaults.
 
     Parameters
     ----------
+    current
+        Cells × principal components, as they are now.
+    future
+        The same cells a little later.
     k
-        Edges from each cell before pruning; all other cells, if there are fewer.
+        Edges from each cell, before any are dropped.
     distance_weight
-        ω: how much nearness to the cell's future counts beside the angle to its velocity.
+        The paper's ω: how much nearness to the cell's future counts beside the angle to its velocity.
     similarity_threshold
         Drop edges whose cosine to the velocity is lower.
     distance_quantile
-        Drop edges whose distance from the future is above this quantile of all pairs of cells.
+        Drop edges that end further from the cell's future than this quantile of all pairs of cells.
     weighted
-        Weigh edges by max(D) − D, or all as 1.
+        Give edges that fit the velocity better more weight; otherwise all weigh 1.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
 
-    A cell whose velocity is zero or NaN has no edge of its own.
+    Returns
+    -------
+    A sparse matrix of edges from row to column. A cell whose velocity is zero or NaN has no edge of its own.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> import numpy as np
+    >>> angle = np.linspace(0, 6.2, 100)
+    >>> current, future = (np.column_stack([np.cos(at), np.sin(at)]) for at in (angle, angle + 0.1))
+    >>> kv.veloviz_graph(current, future, k=1)[10].indices.tolist()
+    [12]
     """
     current, future = _checked_states(current, future)
     checks.check_number("k", k, 1, whole=True)
@@ -73,27 +92,49 @@ def veloviz_graph(
     return graph if weighted else graph.sign()
 
 
-def from_states(current: Any, future: Any) -> AnnData:
-    """An AnnData for `kv.tl.veloviz` and the plots, from cells × features of current and future states."""
+def from_states(current: ArrayLike, future: ArrayLike) -> AnnData:
+    """Make the input of `kv.tl.veloviz` and the plots from two matrices.
+
+    Parameters
+    ----------
+    current
+        Cells × genes or components, as they are now. A data frame's names are kept.
+    future
+        The same cells a little later.
+
+    Returns
+    -------
+    An AnnData with the layers `Ms`, the current states, and `velocity`, the way to the future ones.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> import numpy as np
+    >>> angle = np.linspace(0, 6.2, 100)
+    >>> current, future = (np.column_stack([np.cos(at), np.sin(at)]) for at in (angle, angle + 0.1))
+    >>> kv.tl.veloviz(states := kv.from_states(current, future))
+    >>> states.obsm["X_veloviz"].shape
+    (100, 2)
+    """
     now, later = _checked_states(current, future)
     adata = AnnData(
         layers={slots.MS: now.astype(np.float32), slots.VELOCITY: (later - now).astype(np.float32)}, shape=now.shape
     )
-    if hasattr(current, "columns"):
+    if isinstance(current, pd.DataFrame):
         adata.obs_names, adata.var_names = current.index.astype(str), current.columns.astype(str)
     slots.note_parameters(adata, veloviz_step=1.0)
     return adata
 
 
-def _place(state: Any, scale: Array, velocity: Any, *, components: CommonComponents) -> Array:
+def _place(state: Matrix, scale: Array, velocity: Matrix, *, components: CommonComponents) -> Array:
     return components.place(scaled_states(state, scale), finite(velocity))
 
 
 def veloviz(
     adata: AnnData,
     *,
-    n_components: int = 2,
-    layout: str = "force",
+    n_components: Literal[2, 3] = 2,
+    layout: Literal["force", "umap"] = "force",
     k: int = 5,
     distance_weight: float = 1.0,
     similarity_threshold: float = 0.25,
@@ -105,30 +146,55 @@ def veloviz(
     random_state: int = 0,
     n_threads: int | None = None,
 ) -> None:
-    """Lay out cells by where their velocities point. Any AnnData with `Ms` and `velocity` will do.
+    """Lay out cells by where their velocities point.
+
+    Two defaults differ from the paper's. The lower `distance_quantile` keeps the end of a lineage from linking to its
+    start. And with weights the edges across a gap, which are the weakest, would hold little.
 
     Parameters
     ----------
+    adata
+        A result, or any AnnData with the layers `Ms` and `velocity`.
     n_components
-        2 or 3.
+        The embedding's dimensions.
     layout
         `"force"` (Fruchterman-Reingold) or `"umap"`.
-    k, distance_weight, similarity_threshold, distance_quantile, weighted
-        As in `kv.veloviz_graph`. Two defaults differ from the paper's 0.5 and weights: the lower
-        quantile keeps the end of a lineage from linking to its start, and with weights the edges
-        across a gap, which are the weakest, hold little.
-    n_pcs, select_genes
-        The space of the graph: PCs of the scaled log states, of overdispersed genes only or of all.
+    k
+        Edges from each cell, before any are dropped.
+    distance_weight
+        The paper's ω: how much nearness to the cell's future counts beside the angle to its velocity.
+    similarity_threshold
+        Drop edges whose cosine to the velocity is lower.
+    distance_quantile
+        Drop edges that end further from the cell's future than this quantile of all pairs of cells.
+    weighted
+        Give edges that fit the velocity better more weight; otherwise all weigh 1.
+    n_pcs
+        How many principal components of the scaled log counts the graph is found in.
+    select_genes
+        Use only the genes that vary more than their mean explains.
     step
-        How far ahead the future lies, in the velocities' unit of time. By default a typical cell
-        moves a quarter of the way from the centre of all cells to itself.
+        How far ahead the future lies, in the velocities' unit of time. By default a typical cell moves a quarter of
+        its distance from the centre of all cells.
+    random_state
+        The seed of the random numbers.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
 
-    Writes `obsm["X_veloviz", "velocity_veloviz"]` and `obsp["veloviz_graph"]`.
+    Writes
+    ------
+    `obsm["X_veloviz"]`, its arrows `obsm["velocity_veloviz"]`, and `obsp["veloviz_graph"]`.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
+    >>> kv.tl.veloviz(vel)
+    >>> ax = kv.pl.stream(vel, "veloviz")
     """
     checks.check_choice("n_components", n_components, (2, 3))
     checks.check_choice("layout", layout, _LAYOUTS)
-    with working("VeloViz", n_threads):
-        cache = CellCache(adata)
+    with working_on(adata, "VeloViz", n_threads) as cache:
         components = common_components(cache, n_pcs, select_genes, step)
         placed = per_cell(partial(_place, components=components), *observed_states(adata))
         current, future = placed[:, 0], placed[:, 1]
@@ -150,4 +216,5 @@ def veloviz(
             raise InputError(f"The VeloViz graph has no edge left. {cause}")
         positions = _LAYOUTS[layout](layouts.tethered(graph, current), current, n_components, random_state)
         adata.obsp[slots.VELOVIZ_GRAPH], adata.obsm[slots.embedding_key("veloviz")] = graph, positions
-        write_arrows(adata, arrows_on(cache, ["veloviz"]))
+        cache.note(slots.embedding_key("veloviz"))
+        write_arrows(cache, arrows_on(cache, ["veloviz"]))

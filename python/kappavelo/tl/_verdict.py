@@ -2,28 +2,29 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from ..core.base.vectors import reciprocal
 from ..core.flow.inputs import FlowInputs
 from ..core.flow.verdict import THRESHOLD, as_z, confidence
 from ..data import slots, verdicts
-from ..data.blocks import finite, take_cells, working
-from ..data.cache import CellCache, Sample
+from ..data.blocks import finite, take_cells
+from ..data.cache import CellCache, working_on
 from ..data.genes import kept_genes
 from ..data.lookup import state_and_velocity
 from ..data.prior import Prior
+from ..data.sample import Sample
 from ..runtime.progress import log
-from ..types import Array
+from ..types import Array, Lineage
 from ._direction import DirectionFit, fit_directions
 
 
-def _table(scores: Array, names: Any, whole_is_supported: bool) -> pd.DataFrame:
+def _table(scores: Array, names: ArrayLike, whole_is_supported: bool) -> pd.DataFrame:
     """A part is supported only if the whole is, so that many parts give no more false alarms than one."""
     z = as_z(scores)
     columns = {"supported": (z > THRESHOLD) & whole_is_supported, "statistic": z, "p_value": ndtr(-z)}
@@ -59,10 +60,17 @@ def write_verdict(cache: CellCache, fits: list[DirectionFit], prior: Prior) -> N
         around = np.minimum(share * fit.verdict.by_cell, shares @ scores)
         believed[sample.cells] = sample.spread(confidence(around, fit.verdict.local))
     adata.obs[slots.CONFIDENCE] = believed * cache.has_arrow
+    cache.note(slots.CONFIDENCE)
 
     z = float(as_z(shares @ scores))
     supported = z > THRESHOLD
-    found: dict[str, Any] = {"supported": supported, "p_value": float(ndtr(-z)), "statistic": z, "threshold": THRESHOLD}
+    found: dict[str, object] = {
+        "supported": supported,
+        "p_value": float(ndtr(-z)),
+        "statistic": z,
+        "threshold": THRESHOLD,
+    }
+    found["n_cells"] = adata.n_obs
     if prior.clusters is not None:
         by_cluster = _cluster_scores(cache, fits, prior.clusters)
         found["by_cluster"] = _table(by_cluster, prior.clusters.categories, supported)
@@ -72,6 +80,7 @@ def write_verdict(cache: CellCache, fits: list[DirectionFit], prior: Prior) -> N
     if any(fit.agreement for fit in fits):
         found["guides"] = _guide_table(fits)
     slots.record(adata).update(direction=found, format_version=slots.FORMAT_VERSION)
+    slots.note_parameters(adata, cluster_key=prior.cluster_key)
     if not supported:
         log.warning("%s %s", verdicts.headline(adata), verdicts.details(adata))
 
@@ -89,11 +98,40 @@ def judge_velocities(
     write_verdict(cache, fits, prior)
 
 
-def direction(adata: AnnData, *, cluster_key: str | None = None, n_threads: int | None = None) -> None:
-    """Judge whether the counts show a direction, in each cluster too, and how far each cell's velocity follows it.
+def direction(
+    adata: AnnData, *, cluster_key: str | None = None, lineage: Lineage | None = None, n_threads: int | None = None
+) -> None:
+    """Judge whether the counts show a direction, and how far each cell's velocity can be believed.
 
-    Writes `uns["kappavelo"]["direction"]` and `obs["velocity_confidence"]`.
+    Use it on a subset of a result, or after you or another tool have changed the velocities.
+
+    Parameters
+    ----------
+    adata
+        A result, or the steps of `kv.pp` and any `layers["velocity"]`.
+    cluster_key
+        The column of `obs` with the clusters. Each then gets a verdict of its own.
+    lineage
+        Known (parent, child) pairs of the clusters in `cluster_key`. The verdict then says where the counts
+        contradict them.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
+
+    Writes
+    ------
+    `obs["velocity_confidence"]`, and the verdict, `uns["kappavelo"]["direction"]`.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> adata = kv.simulate.counts(n_cells=400, n_genes=150)
+    >>> vel = kv.kappa_velo(adata, cluster_key="clusters")
+    >>> early = vel[vel.obs["true_time"] < 10].copy()
+    >>> kv.tl.direction(early)
+    >>> early.uns["kappavelo"]["direction"]["n_cells"] == early.n_obs
+    True
     """
-    with working("Verdict", n_threads):
-        cache, prior = CellCache(adata), Prior.of(adata, cluster_key)
+    prior = Prior.of(adata, cluster_key, lineage)
+    state_and_velocity(adata)
+    with working_on(adata, "Verdict", n_threads) as cache:
         judge_velocities(cache, fit_directions(cache, prior), prior)

@@ -1,7 +1,5 @@
 """The current and future states that VeloViz compares, and their common components."""
 
-from typing import Any
-
 import numpy as np
 from anndata import AnnData
 
@@ -13,10 +11,10 @@ from ..data.cache import CellCache
 from ..data.genes import kept_genes
 from ..data.lookup import count_scale, state_and_velocity
 from ..errors import InputError
-from ..types import Array
+from ..types import Array, Matrix
 
 
-def observed_states(adata: AnnData) -> tuple[Any, Array, Any]:
+def observed_states(adata: AnnData) -> tuple[Matrix, Array, Matrix]:
     """The current states, what to multiply each cell's by, and the velocities.
 
     The paper starts from observed counts. Smoothed ones would put a cell's nearest links in its
@@ -28,7 +26,7 @@ def observed_states(adata: AnnData) -> tuple[Any, Array, Any]:
     return state, np.ones(adata.n_obs, np.float32), velocity
 
 
-def scaled_states(state: Any, scale: Array) -> Array:
+def scaled_states(state: Matrix, scale: Array) -> Array:
     return np.asarray(dense(state) * scale[:, None])
 
 

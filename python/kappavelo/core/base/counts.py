@@ -1,19 +1,23 @@
 """Sums, gene variability and column selection on blocks of sparse counts."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from scipy import sparse
 
 from ...runtime.compiling import kernel
-from ...types import Array, Sparse
+from ...types import Array, Matrix, Sparse
 
 OVERDISPERSION = 100.0
 _DEPTH_BINS = 128
 
 
-def as_counts(block: Any) -> Sparse:
+def is_sparse(values: object) -> TypeGuard[Sparse]:
+    return bool(sparse.issparse(values))
+
+
+def as_counts(block: Matrix) -> Sparse:
     """A block of any matrix class as float32 CSR with each entry stored once."""
     counts = sparse.csr_matrix(block, dtype=np.float32)
     if not counts.has_canonical_format:
@@ -53,7 +57,7 @@ def _add_totals(indptr: Array, genes: Array, values: Array, per_cell: Array, per
         per_cell[cell] = total
 
 
-def totals(block: Any) -> Totals:
+def totals(block: Matrix) -> Totals:
     counts = as_counts(block)
     n_cells, n_genes = counts.shape
     sums = np.zeros(n_cells), np.zeros(n_genes), np.zeros(n_genes, np.float32)
@@ -61,7 +65,7 @@ def totals(block: Any) -> Totals:
     return Totals(*sums, float(counts.data.min(initial=0)))
 
 
-def looks_logged(block: Any) -> bool:
+def looks_logged(block: Matrix) -> bool:
     """Small fractional values that repeat within a cell: whole counts, transformed.
 
     Counts that a quantifier shared out between genes are fractional too, but many stay whole.
@@ -117,7 +121,7 @@ class PearsonResiduals:
     def of(cls, sums: Totals) -> "PearsonResiduals":
         return cls(sums.per_gene / sums.per_gene.sum(), float(np.sqrt(np.count_nonzero(sums.per_cell))))
 
-    def correction(self, block: Any, depth: Array) -> Array:
+    def correction(self, block: Matrix, depth: Array) -> Array:
         counts, sums = as_counts(block), np.zeros((len(self.share), 2))
         _add_nonzero_residuals(counts.indptr, counts.indices, counts.data, depth, self.share, self.clip, sums)
         return sums
@@ -132,7 +136,7 @@ class PearsonResiduals:
         return np.asarray(mean_square - mean**2)
 
 
-def fingerprints(block: Any) -> Array:
+def fingerprints(block: Matrix) -> Array:
     """A pseudo-random number for each row that depends on its values but not on their order.
 
     Sampling by it makes results independent of the order and the names of cells and genes.
@@ -147,7 +151,7 @@ def fingerprints(block: Any) -> Array:
     return mixed * np.uint64(0xBF58476D1CE4E5B9)
 
 
-def scaled_rows(block: Any, scale: Array, genes: Array | None = None) -> Sparse:
+def scaled_rows(block: Matrix, scale: Array, genes: Array | None = None) -> Sparse:
     """The counts of `genes`, with each cell multiplied by its `scale`."""
     counts = as_counts(block)
     if genes is not None and len(genes) < counts.shape[1]:

@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
-from scipy.sparse.linalg import cg
+from scipy.sparse.linalg import cg, spsolve
 
 from ...runtime.compiling import kernel
 from ...types import Array, Sparse
 from .neighbors import Neighbors
 from .vectors import lengths, reciprocal
+
+_MOST_ITERATIONS = 2000
 
 
 @kernel
@@ -155,4 +157,6 @@ class Graph:
     def _solve(self, weights: Sparse, shift: Array, right: Array) -> Array:
         diagonal = np.bincount(self.tail, weights.data) + shift * self.degree
         system = sparse.diags(diagonal) - weights
-        return np.asarray(cg(system, right, rtol=1e-6, maxiter=2000, M=sparse.diags(1 / diagonal))[0])
+        values, unfinished = cg(system, right, rtol=1e-6, maxiter=_MOST_ITERATIONS, M=sparse.diags(1 / diagonal))
+        # The iterations stall on long, thin graphs, which are the ones that factorise cheaply.
+        return np.asarray(spsolve(system.tocsc(), right) if unfinished else values)

@@ -1,13 +1,12 @@
 """Principal components of a dense sample of cells, to be applied to any block."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
 from ...runtime.threads import product
-from ...types import Array
+from ...types import Array, Matrix
 from .vectors import reciprocal
 
 # Loadings are settled well before this many cells; the rest are only projected.
@@ -23,15 +22,20 @@ class Components:
     loadings: Array
     offset: Array
 
-    def displace(self, block: Any) -> Array:
+    def displace(self, block: Matrix) -> Array:
         """Differences between states, in component space."""
         # Sparse rows are summed in double precision, so that the order of genes leaves no trace.
         loadings = self.loadings.astype(np.float64) if sparse.issparse(block) else self.loadings
         return np.asarray(block @ loadings, np.float32)
 
-    def place(self, block: Any) -> Array:
+    def place(self, block: Matrix) -> Array:
         """States, in component space."""
         return np.asarray(self.displace(block) - self.offset)
+
+
+def are_coordinates(states: Array) -> bool:
+    """States with negative values are no counts. Their scales mean something, so they are not scaled or logged."""
+    return not states.min() >= 0
 
 
 def fit_pca(

@@ -1,7 +1,6 @@
 """The VeloViz graph: each cell links to the cells that its velocity points at."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ...runtime.threads import in_threads, spans
 from ...types import Array, Sparse
 from ..base.counts import fingerprints
 from ..base.neighbors import QUERY_BLOCK, Neighbors, smallest
-from ..base.pca import Components, fit_pca
+from ..base.pca import Components, are_coordinates, fit_pca
 from ..base.vectors import lengths, unit
 
 # Beyond these numbers of cells a sample stands in, so that time grows linearly.
@@ -43,7 +42,7 @@ class CommonComponents:
 
     @classmethod
     def of(cls, state: Array, velocity: Array, genes: Array, n_pcs: int, step: float | None) -> "CommonComponents":
-        state, velocity, logged = state[:, genes], velocity[:, genes], bool(state.min() >= 0)
+        state, velocity, logged = state[:, genes], velocity[:, genes], not are_coordinates(state)
         values = np.log1p(state) if logged else state
         components = fit_pca(values, n_pcs, unit_variance=logged)
         if step is None:
@@ -94,7 +93,7 @@ def _distance_limit(current: Array, future: Array, order: Array, quantile: float
 
 
 def composite_graph(
-    current: Any, future: Any, k: int, distance_weight: float, similarity_threshold: float, distance_quantile: float
+    current: Array, future: Array, k: int, distance_weight: float, similarity_threshold: float, distance_quantile: float
 ) -> Sparse:
     """Edges to each cell's `k` lowest composite distances, pruned, with weight max(D) − D."""
     centre, order = current.mean(axis=0), np.argsort(fingerprints(current), kind="stable").astype(np.int32)

@@ -1,12 +1,11 @@
 """Each cell's own pace along the shared flow, from its unsmoothed counts. Negative runs backwards."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ...runtime.compiling import kernel
-from ...types import Array
+from ...types import Array, Matrix
 from ..base.counts import as_counts
 from ..base.neighbors import Neighbors
 from ..base.vectors import lengths, reciprocal, unit
@@ -58,7 +57,7 @@ class PaceModel:
         per_u, per_s = (np.ascontiguousarray(table, np.float32) for table in (per_u, per_s))
         return cls(per_u, per_s, inputs.half.astype(np.uint8), flow.intercept @ halves, signature @ halves)
 
-    def readings(self, spliced: Any, unspliced: Any, scale: Array, field: Array) -> Array:
+    def readings(self, spliced: Matrix, unspliced: Matrix, scale: Array, field: Array) -> Array:
         """Cells × 2. NaN for a cell without unspliced counts."""
         direction, (s, u) = unit(field), np.zeros((2, len(field), 3))
         for counts, votes, sums in ((as_counts(spliced), self.per_s, s), (as_counts(unspliced), self.per_u, u)):

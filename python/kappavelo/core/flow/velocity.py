@@ -1,7 +1,6 @@
 """Each gene's velocity, from the shared flow."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -64,7 +63,7 @@ class VelocityModel:
             offset=own * flow.intercept * inputs.s.spread,
         )
 
-    def velocity(self, ms: Any, mu: Any, field: Array, pace: Array) -> Array:
+    def velocity(self, ms: Array, mu: Array, field: Array, pace: Array) -> Array:
         velocity = np.asarray(field @ self.loadings, np.float32)
         per_cell = np.column_stack([dots(field @ self.ripple, field), 1 / self.share.of(ms, mu), pace])
         per_gene = np.stack([self.per_change, self.per_u, self.per_s, self.offset, self.share.per_s])

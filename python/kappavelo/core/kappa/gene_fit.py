@@ -1,7 +1,6 @@
 """Curves for blocks of genes: starts, likelihoods, and the paper's parameters."""
 
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 
@@ -27,10 +26,10 @@ class Curves:
     u_scale: Array
     u_switch: Array
 
-    def __getitem__(self, genes: Any) -> "Curves":
+    def __getitem__(self, genes: int | slice | list[int] | Array) -> "Curves":
         return Curves(*(getattr(self, field.name)[genes] for field in fields(self)))
 
-    def parameters(self, u_unit: Any = 1.0, s_unit: Any = 1.0) -> Array:
+    def parameters(self, u_unit: Array | float = 1.0, s_unit: Array | float = 1.0) -> Array:
         """The form that `curve` works in."""
         duration = -np.log1p(-np.minimum(self.u_scale * self.u_switch / self.alpha, 1 - 1e-12))
         slope = self.gamma / self.u_scale * s_unit / u_unit
@@ -84,7 +83,7 @@ def _by_slope(n_cells: int) -> Array:
     return np.full(n_cells, curve.BY_SLOPE, np.int8)
 
 
-def standardised(block: Any) -> tuple[Array, Array]:
+def standardised(block: Array) -> tuple[Array, Array]:
     """Genes × cells in units of each gene's standard deviation, and those units (NaN if flat)."""
     genes = np.array(np.asarray(block).T, np.float64, order="C")
     unit = genes.std(axis=1)
@@ -115,7 +114,7 @@ class GeneFits:
     failure: Array
 
 
-def fit_curves(mu: Any, ms: Any) -> GeneFits:
+def fit_curves(mu: Array, ms: Array) -> GeneFits:
     """The paper's fit, for a block of cells × genes."""
     (u, u_unit), (s, s_unit) = standardised(mu), standardised(ms)
     fitted = away_from_origin(u, s)

@@ -1,7 +1,5 @@
 """The paper's check of fitted phases against a known order of clusters."""
 
-from typing import Any
-
 import numpy as np
 
 from ...types import Array
@@ -10,7 +8,7 @@ _CLEAR_CHANGE = 0.05
 _MIN_CELLS, _MIN_SHARE = 30, 0.05
 
 
-def phase_match(mu: Any, ms: Any, slope: Array, *, pairs: list[tuple[Array, Array]]) -> Array:
+def phase_match(mu: Array, ms: Array, slope: Array, *, pairs: list[tuple[Array, Array]]) -> Array:
     """For each gene, the share of cells in the phase that the parent and child masks lead one to expect.
 
     NaN where too few cells have an expectation.

@@ -1,7 +1,7 @@
 """A gene's time scale κ from how many cells lie between two of its states (Eq 10)."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -90,7 +90,7 @@ def kappa_line(portrait: Portrait, source: Source, time: Array | None) -> KappaL
     return KappaLine(elapsed - elapsed[0], progress - progress[0])
 
 
-def kappa_lines(mu: Any, ms: Any, curves: Curves, *, source: Source, time: Array | None) -> list[KappaLine]:
+def kappa_lines(mu: Array, ms: Array, curves: Curves, *, source: Source, time: Array | None) -> list[KappaLine]:
     """For a block of cells × genes. A gene without a curve gets an empty line."""
     (u, u_unit), (s, s_unit) = standardised(mu), standardised(ms)
     parameters = curves.parameters(u_unit, s_unit)

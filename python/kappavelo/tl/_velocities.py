@@ -1,0 +1,43 @@
+"""Storing new velocities, so that nothing of the earlier ones is left beside them."""
+
+import numpy as np
+
+from ..data import slots
+from ..data.cache import CellCache
+from ..types import Matrix, PresetName, Sparse
+from ._projection import arrows_on, write_arrows
+from ._summaries import pseudotime, transitions
+
+
+def store_velocities(
+    cache: CellCache,
+    velocity: Matrix,
+    method: str,
+    preset: PresetName,
+    partners: Sparse | None = None,
+    **parameters: int | None,
+) -> None:
+    """Arrows, pseudotime and transitions that the object had are made again. The verdict is the caller's to make.
+
+    With `partners`, only the cells that have one get an arrow.
+    """
+    adata, record = cache.adata, slots.record(cache.adata)
+    for key in ("direction", "ranked_genes"):
+        record.pop(key, None)
+    for key in ("n_candidates", "n_partners", "smooth_arrows"):
+        record.get("parameters", {}).pop(key, None)
+    adata.obs = adata.obs.drop(columns=[slots.CONFIDENCE, slots.PACE], errors="ignore")
+    slots.note_parameters(adata, method=method, preset=preset, **parameters)
+    adata.layers[slots.VELOCITY] = velocity
+    cache.forget_velocities()
+    adata.obs[slots.HAS_ARROW] = cache.usable if partners is None else np.diff(partners.indptr) > 0
+    adata.obs[slots.LENGTH] = cache.space.length
+    cache.note(slots.VELOCITY)
+    if partners is not None:
+        adata.obsp[slots.TRANSITIONS] = partners
+    elif slots.TRANSITIONS in adata.obsp:
+        transitions(adata)
+    if slots.PSEUDOTIME in adata.obs:
+        pseudotime(adata)
+    drawn = [key[2:] for key in adata.obsm if key.startswith("X_") and slots.arrows_key(key[2:]) in adata.obsm]
+    write_arrows(cache, arrows_on(cache, drawn))
