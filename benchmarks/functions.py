@@ -49,8 +49,8 @@ def calls(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
             yield f"{method.__name__}, {preset}", partial(method, counts, preset=preset)
     steps = counts.copy()
     for module, names in (
-        (kv.pp, "select_genes normalize pca filter_genes neighbors smooth"),
-        (kv.tl, "mutual_neighbors fit_flow fit_kinetics fit_kappa filter_likelihood velocity"),
+        (kv.pp, "select_genes normalize pca filter_genes neighbors smooth expression"),
+        (kv.tl, "mutual_neighbors fit_flow fit_kinetics fit_kappa filter_likelihood velocity fit_per_gene"),
     ):
         for name in names.split():
             yield name, partial(getattr(module, name), steps)

@@ -2,7 +2,9 @@
 
 import warnings
 
+import numpy as np
 from kappavelo import __version__
+from numpy.typing import ArrayLike
 
 warnings.filterwarnings("ignore", module="sphinx_autodoc_typehints")
 
@@ -12,3 +14,15 @@ html_theme, html_show_copyright, default_role = "furo", False, "literal"
 autosummary_generate = True
 napoleon_custom_sections = ["Writes", "Returns"]
 typehints_defaults, always_use_bars_union, typehints_document_rtype = "braces", True, False
+autodoc_mock_imports = ["rpy2"]
+suppress_warnings = ["config.cache"]  # the function below cannot be cached
+
+
+def typehints_formatter(annotation, config):
+    """NumPy's own names for its types run to several lines."""
+    if getattr(annotation, "__origin__", None) is np.ndarray:
+        return "`ndarray`"
+    if set(getattr(annotation, "__args__", ())) >= set(ArrayLike.__args__):
+        rest = [one for one in annotation.__args__ if one not in ArrayLike.__args__]
+        return " | ".join(["`ArrayLike`", *(f"`{one.__name__.removesuffix('Type')}`" for one in rest)])
+    return None

@@ -47,12 +47,11 @@ def _start(data: AnnData, **columns: str | None) -> AnnData:
     return vel
 
 
-def _check_memory(vel: AnnData, method: Method, lazy: bool) -> None:
+def _check_memory(vel: AnnData, method: Method, lazy: bool, with_x: bool) -> None:
     genes, counts = kept_genes(vel), [layer for layer in vel.layers.values() if not is_lazy(layer)]
     stored = [getattr(layer, "nnz", vel.n_obs * vel.n_vars // 3) * genes.mean() for layer in counts]
-    n_dense, n_sparse = (
-        (0, sum(stored)) if lazy else (method.n_dense_layers * vel.n_obs * genes.sum(), sum(stored) + stored[0])
-    )
+    n_dense = 0 if lazy else method.n_dense_layers * vel.n_obs * genes.sum()
+    n_sparse = sum(stored) + (stored[0] if with_x and not lazy else 0)
     way_out = "Keep the layers out of memory" if method.can_be_lazy else "Use kv.kappa_velo()"
     memory.check_fits(
         memory.layer_bytes(n_dense, n_sparse) + vel.n_obs * _BYTES_PER_CELL,
@@ -96,7 +95,7 @@ def run(
 
     with working(f"All of {method.name}", n_threads):
         pp.select_genes(vel, preset=preset, n_top_genes=n_top_genes, min_counts=min_counts, exclude_genes=exclude_genes)
-        _check_memory(vel, method, lazy)
+        _check_memory(vel, method, lazy, with_x)
         if filter_first:
             pp.filter_genes(vel)
         pp.normalize(vel)

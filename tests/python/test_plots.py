@@ -102,6 +102,13 @@ def test_ink_follows_confidence(result, plot):
     assert {"confidence", "0.5", "1"} <= set(texts(ax))
 
 
+def test_a_nearly_empty_picture_gives_its_reason(result):
+    del result.uns["kappavelo_checksums"]
+    result.obs["velocity_confidence"] = (result.obs["true_time"].rank() <= 50).astype(float)
+    assert any("Only the arrows of 50 cells" in text for text in texts(kv.pl.arrows(result)))
+    assert not any("Only" in text for text in texts(kv.pl.arrows(result, show_all=True)))
+
+
 def test_velocities_without_a_verdict_are_drawn_in_full(resting):
     theirs = resting.copy()
     del theirs.uns["kappavelo"]

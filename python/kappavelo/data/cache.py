@@ -107,7 +107,7 @@ class CellCache:
     def neighbors(self) -> Neighbors:
         """The stored ones. In a subset of the cells, which has lost some, they are found again."""
         stored, k = stored_neighbors(self.adata), int(self._graph_parameters.get("n_neighbors", 0))
-        is_cut = self.adata.obsp[slots.DISTANCES].getnnz(axis=1).min() < k - 1
+        is_cut = (stored.index != stored.index[:, :1]).sum(axis=1).min() < k - 1
         if is_cut and self._graph_parameters.get("use_rep") in self.adata.obsm:
             return nearest_cells(np.nan_to_num(self._graph_points()), k, self.usable, self.batch)
         return stored

@@ -21,6 +21,7 @@ from ..types import Array
 MOST_ARROWS = 1500
 _MOST_EDGES = 20_000
 _GRID_ACROSS = 36
+_FEW_BELIEVED = 0.1  # of the cells; so empty a picture needs its reason
 
 
 def ink(confidence: Array) -> Array:
@@ -57,6 +58,8 @@ class Picture:
         )
 
     def note(self, n_drawn: int) -> str | None:
+        if n_drawn and np.mean(believed := self.confidence >= self.least) < _FEW_BELIEVED:
+            return f"Only the arrows of {believed.sum():,} cells can be believed.\nshow_all draws the others too."
         if n_drawn or not self.least:
             return self.caution
         cause = self.caution or "Too few of these velocities can be believed."
