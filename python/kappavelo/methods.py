@@ -93,13 +93,9 @@ METHODS = [
 
 def method_named(name: str, preset: str = "default") -> Method:
     """The name may lack its "-velo"."""
-    checks.check_choice(
-        "method",
-        short := name.removesuffix("-velo"),
-        dict.fromkeys(method.name.removesuffix("-velo") for method in METHODS),
-    )
-    by_preset: dict[str, Method] = {
-        method.preset: method for method in METHODS if method.name.removesuffix("-velo") == short
-    }
-    checks.check_choice("preset", preset, by_preset)
-    return by_preset[preset]
+    by_name: dict[str, dict[str, Method]] = {}
+    for method in METHODS:
+        by_name.setdefault(method.name.removesuffix("-velo"), {})[method.preset] = method
+    checks.check_choice("method", name := name.removesuffix("-velo"), by_name)
+    checks.check_choice("preset", preset, by_name[name])
+    return by_name[name][preset]
