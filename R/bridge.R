@@ -1,5 +1,5 @@
-# Calls into Python. python/kappavelo.rbridge.jobs.py is the other side, and says
-# why vectors travel by address.
+# Calls into Python. python/kappavelo/rbridge/jobs.py is the other side, and
+# says why vectors travel by address.
 
 .encode <- function(x) {
     if (is(x, "dgCMatrix")) {

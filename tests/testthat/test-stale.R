@@ -5,7 +5,7 @@ drawnArrows <- function(x, ...) {
 
 test_that("an embedding that was made again gets new arrows", {
     before <- drawnArrows(result)
-    reducedDim(result, "UMAP") <- -reducedDim(result, "UMAP")
+    reducedDims(result)$UMAP <- -reducedDim(result, "UMAP")
     expect_message(after <- drawnArrows(result), "have changed")
     expect_equal(after, -before, tolerance = 1e-3)
     expect_silent(stored <- drawnArrows(embedVelocity(result)))
