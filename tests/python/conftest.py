@@ -1,10 +1,12 @@
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 import kappavelo as kv
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
+from matplotlib import pyplot
 
 matplotlib.use("agg")
 settings.register_profile(
@@ -63,3 +65,16 @@ def result(_result):
 @pytest.fixture(scope="session")
 def resting():
     return kv.kappa_velo(kv.simulate.counts("resting", n_cells=500, n_genes=200), cluster_key="clusters")
+
+
+@pytest.fixture(scope="module")
+def robjects():
+    # Starting R sets LD_LIBRARY_PATH, which can mislead the Pythons that other tests start.
+    with patch.dict(os.environ):
+        yield pytest.importorskip("rpy2.robjects")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")

@@ -33,3 +33,7 @@ def assert_same_result(found, expected, tolerance=0.0, slots=("layers", "obs", "
 
 def cosines(left, right):
     return (left * right).sum(axis=1) / np.linalg.norm(left, axis=1) / np.linalg.norm(right, axis=1)
+
+
+def verdict(vel):
+    return vel.uns["kappavelo"]["direction"]

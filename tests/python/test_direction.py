@@ -4,13 +4,9 @@ import anndata
 import kappavelo as kv
 import numpy as np
 import pytest
-from helpers import SEEDS
+from helpers import SEEDS, verdict
 from mixtures import at_once, side_by_side, static_gradient
 from scipy.stats import spearmanr
-
-
-def verdict(vel):
-    return vel.uns["kappavelo"]["direction"]
 
 
 @pytest.mark.parametrize(("shape", "least"), [("line", 0.9), ("tree", 0.88), ("cycle", 0.93), ("burst", 0.84)])

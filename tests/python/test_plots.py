@@ -16,12 +16,6 @@ WITH_ARROWS = [kv.pl.arrows, kv.pl.grid, kv.pl.stream]
 ON_EMBEDDING = [*WITH_ARROWS, kv.pl.confidence]
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
-
-
 def texts(ax):
     ax.figure.savefig(BytesIO(), format="png", dpi=50)
     return [text.get_text() for text in ax.figure.findobj(Text)]

@@ -1,8 +1,6 @@
 """The rpy2 route against real R, and against the R package's reticulate route."""
 
-import os
 import subprocess
-from unittest.mock import patch
 
 import kappavelo as kv
 import numpy as np
@@ -11,12 +9,7 @@ import pytest
 from helpers import assert_same, assert_same_result
 from matplotlib.collections import LineCollection
 
-
-@pytest.fixture(scope="module", autouse=True)
-def robjects():
-    # Starting R sets LD_LIBRARY_PATH, which can mislead the Pythons that other tests start.
-    with patch.dict(os.environ):
-        yield pytest.importorskip("rpy2.robjects")
+pytestmark = pytest.mark.usefixtures("robjects")
 
 
 AWKWARD = """

@@ -2,14 +2,11 @@
 
 import doctest
 import inspect
-import os
 import re
 from pathlib import Path
-from unittest.mock import patch
 
 import kappavelo as kv
 import pytest
-from matplotlib import pyplot
 
 PUBLIC = {name: value for name in kv.__all__ if inspect.isfunction(value := getattr(kv, name))} | {
     f"{module}.{name}": getattr(getattr(kv, module), name)
@@ -34,13 +31,10 @@ def test_a_docstring_has_each_parameter_and_the_outcome(name):
 
 
 @pytest.mark.parametrize("name", PUBLIC)
-def test_an_example_works(name, tmp_path, monkeypatch):
+def test_an_example_works(name, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     if name.endswith("_sce"):
-        # Starting R sets LD_LIBRARY_PATH, which can mislead the Pythons that other tests start.
-        with patch.dict(os.environ):
-            pytest.importorskip("rpy2.robjects")
+        request.getfixturevalue("robjects")
     (example,) = doctest.DocTestFinder().find(PUBLIC[name], name, globs={})
     assert any(f"kv.{name}" in line.source for line in example.examples)
     assert doctest.DocTestRunner().run(example).failed == 0
-    pyplot.close("all")

@@ -10,17 +10,10 @@ from hypothesis import strategies as st
 from kappavelo.data.cache import CellCache
 from kappavelo.data.provenance import State
 from kappavelo.pl.geometry import Picture
-from matplotlib import pyplot
 from matplotlib.quiver import Quiver
 from mixtures import side_by_side
 
 NOTED = ("velocity", "velocity_confidence", "velocity_pseudotime", "velocity_umap")
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
 
 
 def states(vel):

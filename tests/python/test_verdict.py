@@ -3,6 +3,7 @@
 import kappavelo as kv
 import numpy as np
 import pytest
+from helpers import verdict
 from hypothesis import given
 from hypothesis import strategies as st
 from kappavelo.core.flow import verdict as core
@@ -12,10 +13,6 @@ from kappavelo.data.prior import Prior
 from kappavelo.tl._direction import fit_directions
 from mixtures import in_ambient_rna, losing_cytoplasm, side_by_side, static_gradient
 from scipy import stats
-
-
-def verdict(vel):
-    return vel.uns["kappavelo"]["direction"]
 
 
 def believed(vel):

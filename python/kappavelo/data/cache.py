@@ -70,7 +70,7 @@ class CellCache:
         self.__dict__ = {"adata": self.adata}
 
     def forget_velocities(self) -> None:
-        for view in ("space", "_velocity_checksums"):
+        for view in ("space", "_velocity_checksums", "_compared_checksums"):
             vars(self).pop(view, None)
 
     @cached_property
@@ -145,14 +145,20 @@ class CellCache:
         """A step has just made this slot from the velocities."""
         provenance.note(self.adata, key, self._velocity_checksums)
 
-    def state(self, key: str) -> State:
-        if key not in self.adata.uns.get(slots.CHECKSUMS, {}) or slots.VELOCITY not in self.adata.layers:
-            return provenance.state(self.adata, key, None)
-        if "_velocity_checksums" in vars(self) or not is_lazy(velocity := self.adata.layers[slots.VELOCITY]):
-            return provenance.state(self.adata, key, self._velocity_checksums)
+    @cached_property
+    def _compared_checksums(self) -> Array | None:
+        if (velocity := self.adata.layers.get(slots.VELOCITY)) is None:
+            return None
+        if "_velocity_checksums" in vars(self) or not is_lazy(velocity):
+            return self._velocity_checksums
         # Making a whole lazy layer would take far longer than any plot.
         with using_threads(None):
-            return provenance.state(self.adata, key, per_cell(row_checksums, velocity[:_CHECKED_LAZY_CELLS]))
+            return per_cell(row_checksums, velocity[:_CHECKED_LAZY_CELLS])
+
+    def state(self, key: str) -> State:
+        if key not in self.adata.uns.get(slots.CHECKSUMS, {}):
+            return State.UNKNOWN
+        return provenance.state(self.adata, key, self._compared_checksums)
 
     @property
     def method(self) -> str | None:

@@ -61,9 +61,8 @@ def note(adata: AnnData, key: str, velocity: Array) -> None:
 
 
 def state(adata: AnnData, key: str, velocity: Array | None) -> State:
-    """`velocity` may cover the first cells only."""
-    if (noted := adata.uns.get(slots.CHECKSUMS, {}).get(key)) is None:
-        return State.UNKNOWN
+    """Of a slot that was noted. `velocity` may cover the first cells only."""
+    noted = adata.uns[slots.CHECKSUMS][key]
     own, *sources = _checksums(adata, key, velocity)
     if own is None or not np.isin(own, noted[0]).all():
         return State.REPLACED

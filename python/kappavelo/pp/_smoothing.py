@@ -78,7 +78,7 @@ def expression(adata: AnnData) -> None:
     >>> adata.X.shape
     (400, 150)
     """
-    count_scale(adata)
+    count_scale(adata)  # refuses counts that were not normalised
     fill_x(adata)
 
 

@@ -11,6 +11,7 @@ from .. import io, metrics, pipelines, simulate, tl
 from ..core.base.counts import as_counts
 from ..core.base.neighbors import nearest_cells
 from ..data import slots, verdicts
+from ..data.bases import all_bases
 from ..data.blocks import finite, per_cell
 from ..data.cache import CellCache
 from ..data.lookup import gene_values
@@ -32,7 +33,7 @@ _SEGMENT = ["x", "y", "xend", "yend"]
 
 def _basis(adata: AnnData, dimred: str | None) -> str | None:
     names = adata.uns.get(slots.DIMRED_NAMES, {})
-    return next((key[2:] for key in adata.obsm if key.startswith("X_") and r_name(key, names) == dimred), dimred)
+    return next((basis for basis in all_bases(adata) if r_name(slots.embedding_key(basis), names) == dimred), dimred)
 
 
 def _added(adata: AnnData, before: Mapping[str, Any]) -> Parts:

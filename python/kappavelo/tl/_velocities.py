@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..data import slots
+from ..data.bases import all_bases
 from ..data.cache import CellCache
 from ..types import Matrix, PresetName, Sparse
 from ._projection import arrows_on, write_arrows
@@ -39,5 +40,5 @@ def store_velocities(
         transitions(adata)
     if slots.PSEUDOTIME in adata.obs:
         pseudotime(adata)
-    drawn = [key[2:] for key in adata.obsm if key.startswith("X_") and slots.arrows_key(key[2:]) in adata.obsm]
+    drawn = [basis for basis in all_bases(adata) if slots.arrows_key(basis) in adata.obsm]
     write_arrows(cache, arrows_on(cache, drawn))

@@ -132,6 +132,6 @@ def direction(
     True
     """
     prior = Prior.of(adata, cluster_key, lineage)
-    state_and_velocity(adata)
+    state_and_velocity(adata)  # refuses an object without velocities, before the work
     with working_on(adata, "Verdict", n_threads) as cache:
         judge_velocities(cache, fit_directions(cache, prior), prior)
