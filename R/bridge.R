@@ -45,8 +45,11 @@
     inputs <- c(objects, list(options = options))
     bars <- interactive() && !isTRUE(getOption("knitr.in.progress"))
     job <- .core()$Job(task, .encode(inputs), bars)
-    on.exit(job$stop())
+    # Before the job starts: older reticulate crashes if Ctrl-C falls in a `$`.
     poll <- job$poll
+    fill <- job$fill
+    finish <- job$stop
+    on.exit(finish())
     repeat {
         state <- poll(0.1)
         for (event in state$events) {
@@ -58,5 +61,5 @@
     if (!is.null(state$error)) {
         stop(errorCondition(state$error, class = state$class))
     }
-    .decode(state$value, job$fill)
+    .decode(state$value, fill)
 }

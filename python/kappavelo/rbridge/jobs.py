@@ -76,7 +76,6 @@ class Job(logging.Handler):
         self._outcome: dict[str, Any] = {}
         self._n_threads: int | None = None
         self._thread = threading.Thread(target=self._run, args=(task, inputs, show_bars))
-        self._thread.start()
 
     def emit(self, record: logging.LogRecord) -> None:
         self._events.put(["message", record.getMessage()])
@@ -137,6 +136,9 @@ class Job(logging.Handler):
 
     def poll(self, seconds: float) -> dict[str, Any]:
         """Wait a little, and hand over what has happened."""
+        # No sooner: if Ctrl-C came before R held the job, nothing would stop it.
+        if self._thread.ident is None:
+            self._thread.start()
         done = self._done.wait(seconds)
         events = [self._events.get() for _ in range(self._events.qsize())]
         return {"done": done, "events": events, **(self._outcome if done else {})}
@@ -153,5 +155,6 @@ class Job(logging.Handler):
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join()
+        if self._thread.ident is not None:
+            self._thread.join()
         self._arrays.clear()
