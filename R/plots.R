@@ -2,14 +2,19 @@
 
 .colourValues <- function(x, name) {
     if (name %in% names(colData(x))) return(x[[name]])
-    genes <- if (.hasResult(x)) .result(x) else x
-    if (!is.character(name) || !name %in% rownames(genes)) {
+    isGene <- function(y) is.character(name) && name %in% rownames(y)
+    result <- if (.hasResult(x)) .result(x) else x
+    if (isGene(result) && "Ms" %in% assayNames(result)) {
+        return(assay(result, "Ms")[name, ])
+    }
+    if (!isGene(x)) {
         .refuse(
-            "'", name, "' is neither a velocity gene nor a colData column (",
+            "'", name, "' is neither a gene nor a colData column (",
             .quoted(names(colData(x))), ")."
         )
     }
-    assay(genes, "Ms")[name, ]
+    best <- intersect(c("logcounts", "counts"), assayNames(x))
+    as.numeric(assay(x, if (length(best)) best[1] else 1L)[name, ])
 }
 
 # In the colours of metadata(x)$<column>_colors, if there are enough.
@@ -117,14 +122,16 @@
 #' Plot velocities
 #'
 #' Streamlines, arrows on a grid, one arrow a cell at its true relative length,
-#' the VeloViz graph, and a gene's phase portrait with its fitted curve. Lines
+#' the VeloViz graph, and a gene's phase portrait with the path of each lineage
+#' through it or, with `preset = "paper"`, its fitted curve. Streamlines
 #' and arrows are darker where `velocity_confidence` is higher, and are left out
 #' where it is under 0.5. If the embedding or the velocities have changed since
 #' the fit, the arrows are made again, with a message.
 #'
 #' @param x The result of [kappaVelo()] or [ecoVelo()].
 #' @param dimred The embedding; by default the best there is.
-#' @param colour_by A `colData` column or a velocity gene. Colours come from
+#' @param colour_by A `colData` column or any gene: its `Ms` or, if it is no
+#'   velocity gene, its `logcounts` or counts. Colours come from
 #'   `metadata(x)$<column>_colors` or are safe for colour-blind readers.
 #' @param point_size By default it suits the number of cells.
 #' @param density Above 1, more lines or arrows are drawn.
@@ -179,15 +186,26 @@ plotVeloViz <- function(x, colour_by = NULL, point_size = NULL) {
 #' @export
 plotPhasePortrait <- function(x, gene, colour_by = NULL, point_size = NULL) {
     x <- .asExperiment(x)
-    input <- list(x = .velocityParts(x, graphs = FALSE))
+    input <- list(x = .velocityParts(x))
     drawn <- .unpack(.python("portrait", input, gene = gene))
-    curve <- if (!is.null(drawn$curve)) {
+    lines <- if (is.null(drawn$heads)) {
         ggplot2::geom_path(
-            ggplot2::aes(linetype = .data$phase), drawn$curve, colour = .ink
+            ggplot2::aes(linetype = .data$phase), drawn$lines, colour = .ink
+        )
+    } else if (nrow(drawn$heads)) {
+        list(
+            ggplot2::geom_path(
+                ggplot2::aes(group = .data$line), drawn$lines, colour = .ink
+            ),
+            .arrowLayer(drawn$heads, 2), ggplot2::scale_alpha_identity()
         )
     }
-    .cellPlot(x, drawn$cells, colour_by, point_size) + curve +
-        ggplot2::labs(x = "spliced", y = "unspliced", title = gene)
+    .cellPlot(x, drawn$cells, colour_by, point_size) + lines +
+        .noteLayer(drawn$note, drawn$cells) +
+        ggplot2::labs(
+            x = "spliced", y = "unspliced", title = gene,
+            subtitle = drawn$evidence
+        )
 }
 
 # nolint end

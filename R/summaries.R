@@ -2,13 +2,13 @@
 #'
 #' `velocityDirection()` says whether the counts show a direction: one is learnt
 #' from half of the genes, and checked on the other half. A subset of the cells
-#' is judged again, on its own. `rankVelocityGenes()` ranks genes by how much
-#' faster they rise in each cluster than elsewhere. `velocityReport()` writes
+#' is judged again, on its own. `rankVelocityGenes()` lists the genes that
+#' rise fastest in each cluster, for their spread. `velocityReport()` writes
 #' one self-contained HTML page with the verdict and its evidence.
 #'
 #' @param x The result of [kappaVelo()] or [ecoVelo()].
 #' @param clusters,colour_by The `colData` column that holds the clusters.
-#' @param n.genes How many genes to list for each cluster.
+#' @param n.genes How many genes to list for each cluster, at most.
 #' @param file The `.html` file to write.
 #' @param dimred The embedding to draw on; by default the best there is.
 #' @param title The page's title.

@@ -46,7 +46,8 @@
 }
 
 .estimate <- function(x, method, assay.spliced, assay.unspliced, subset.row,
-                      use.dimred, clusters, batch, root = NULL, ...) {
+                      use.dimred, clusters, batch, include.row, root = NULL,
+                      ...) {
     sce <- .withoutResult(.asExperiment(x))
     for (column in list(clusters, batch)) {
         .checkName(column, names(colData(sce)), "colData column")
@@ -56,6 +57,9 @@
     drawable <- vapply(dimreds, ncol, 0L) %in% 2:3
     excluded <- if (!is.null(subset.row)) {
         !.mask(subset.row, rownames(sce), nrow(sce), "subset.row")
+    }
+    included <- if (!is.null(include.row)) {
+        .mask(include.row, rownames(sce), nrow(sce), "include.row")
     }
     isCluster <- length(root) == 1 && !is.numeric(root) && !is.null(clusters)
     if (!is.null(root) && !(isCluster && !root %in% colnames(sce))) {
@@ -70,7 +74,8 @@
     )
     parts <- .python("estimate", list(x = input),
         method = method, use_rep = use.dimred, cluster_key = clusters,
-        batch_key = batch, exclude_genes = excluded, root = root, ...
+        batch_key = batch, exclude_genes = excluded, include_genes = included,
+        root = root, ...
     )
     own <- rowData(sce)[parts$var$items$.row$values, , drop = FALSE]
     parts$var$items$.row <- NULL
@@ -105,6 +110,7 @@
 #' @param use.dimred The `reducedDim` to find neighbours in, such as an
 #'   integrated embedding.
 #' @param subset.row The genes that may be used.
+#' @param include.row Genes to keep whatever the filters say.
 #' @param n.top.genes How many variable genes to take.
 #' @param min.counts What a gene needs in each assay: as its total or, with
 #'   `preset = "paper"`, as its largest count.
@@ -120,7 +126,9 @@
 #'   SingleCellExperiment. It gains:
 #'
 #'   * `altExp(x, "velocity")`: the velocity genes, with assays `spliced`,
-#'     `unspliced`, `Ms`, `Mu` and `velocity`, and their rates in `rowData`.
+#'     `unspliced`, `Ms`, `Mu` and `velocity`, and in `rowData` their rates,
+#'     the standard errors of the rates' logs (`gamma_se` and the like) and
+#'     `lag_q_value`. A rate that the counts cannot determine is missing.
 #'   * `colData`: `velocity_length`, `velocity_confidence`,
 #'     `velocity_pseudotime` and a few more.
 #'   * `reducedDim(x, "velocity_<name>")`: arrows on each 2-D or 3-D embedding.
@@ -147,10 +155,12 @@ setGeneric("kappaVelo", function(x, ...) standardGeneric("kappaVelo"))
                        root = NULL, batch = NULL, use.dimred = NULL,
                        subset.row = NULL, n.top.genes = NULL, min.counts = NULL,
                        n.pcs = NULL, k = NULL, smooth = NULL,
-                       min.likelihood = NULL, num.threads = NULL) {
+                       min.likelihood = NULL, num.threads = NULL,
+                       include.row = NULL) {
     .estimate(x, "kappa-velo",
         assay.spliced, assay.unspliced, subset.row, use.dimred, clusters, batch,
-        root = root, lineage = .lineagePairs(lineage), preset = preset,
+        include.row, root,
+        lineage = .lineagePairs(lineage), preset = preset,
         n_top_genes = n.top.genes, min_counts = min.counts, n_pcs = n.pcs,
         n_neighbors = k, smooth = smooth, min_likelihood = min.likelihood,
         n_threads = num.threads
@@ -173,9 +183,10 @@ setGeneric("ecoVelo", function(x, ...) standardGeneric("ecoVelo"))
                      use.dimred = NULL, subset.row = NULL, n.top.genes = NULL,
                      min.counts = NULL, n.pcs = NULL, k = NULL,
                      n.candidates = NULL, n.partners = NULL, smooth = NULL,
-                     num.threads = NULL) {
+                     num.threads = NULL, include.row = NULL) {
     .estimate(x, "eco-velo",
         assay.spliced, assay.unspliced, subset.row, use.dimred, clusters, batch,
+        include.row,
         n_candidates = n.candidates, n_partners = n.partners, preset = preset,
         n_top_genes = n.top.genes, min_counts = min.counts, n_pcs = n.pcs,
         n_neighbors = k, smooth_arrows = smooth, n_threads = num.threads

@@ -32,7 +32,8 @@ kappaVelo(x, ...)
   k = NULL,
   smooth = NULL,
   min.likelihood = NULL,
-  num.threads = NULL
+  num.threads = NULL,
+  include.row = NULL
 )
 
 ecoVelo(x, ...)
@@ -53,7 +54,8 @@ ecoVelo(x, ...)
   n.candidates = NULL,
   n.partners = NULL,
   smooth = NULL,
-  num.threads = NULL
+  num.threads = NULL,
+  include.row = NULL
 )
 }
 \arguments{
@@ -99,6 +101,8 @@ integrated embedding.}
 
 \item{num.threads}{By default, all cores. The result does not depend on it.}
 
+\item{include.row}{Genes to keep whatever the filters say.}
+
 \item{n.candidates, n.partners}{Among how many nearest cells mutual neighbours
 are sought, and how many of them an arrow averages.}
 }
@@ -107,7 +111,9 @@ are sought, and how many of them an arrow averages.}
 SingleCellExperiment. It gains:
 \itemize{
 \item \code{altExp(x, "velocity")}: the velocity genes, with assays \code{spliced},
-\code{unspliced}, \code{Ms}, \code{Mu} and \code{velocity}, and their rates in \code{rowData}.
+\code{unspliced}, \code{Ms}, \code{Mu} and \code{velocity}, and in \code{rowData} their rates,
+the standard errors of the rates' logs (\code{gamma_se} and the like) and
+\code{lag_q_value}. A rate that the counts cannot determine is missing.
 \item \code{colData}: \code{velocity_length}, \code{velocity_confidence},
 \code{velocity_pseudotime} and a few more.
 \item \code{reducedDim(x, "velocity_<name>")}: arrows on each 2-D or 3-D embedding.

@@ -44,7 +44,8 @@ plotPhasePortrait(x, gene, colour_by = NULL, point_size = NULL)
 
 \item{dimred}{The embedding; by default the best there is.}
 
-\item{colour_by}{A \code{colData} column or a velocity gene. Colours come from
+\item{colour_by}{A \code{colData} column or any gene: its \code{Ms} or, if it is no
+velocity gene, its \code{logcounts} or counts. Colours come from
 \verb{metadata(x)$<column>_colors} or are safe for colour-blind readers.}
 
 \item{density}{Above 1, more lines or arrows are drawn.}
@@ -62,7 +63,8 @@ A ggplot.
 }
 \description{
 Streamlines, arrows on a grid, one arrow a cell at its true relative length,
-the VeloViz graph, and a gene's phase portrait with its fitted curve. Lines
+the VeloViz graph, and a gene's phase portrait with the path of each lineage
+through it or, with \code{preset = "paper"}, its fitted curve. Streamlines
 and arrows are darker where \code{velocity_confidence} is higher, and are left out
 where it is under 0.5. If the embedding or the velocities have changed since
 the fit, the arrows are made again, with a message.

@@ -17,7 +17,7 @@ velocityReport(x, file, colour_by = NULL, dimred = NULL, title = NULL)
 
 \item{clusters, colour_by}{The \code{colData} column that holds the clusters.}
 
-\item{n.genes}{How many genes to list for each cluster.}
+\item{n.genes}{How many genes to list for each cluster, at most.}
 
 \item{file}{The \code{.html} file to write.}
 
@@ -37,8 +37,8 @@ that is too small to judge, \code{supported} is \code{NA}.
 \description{
 \code{velocityDirection()} says whether the counts show a direction: one is learnt
 from half of the genes, and checked on the other half. A subset of the cells
-is judged again, on its own. \code{rankVelocityGenes()} ranks genes by how much
-faster they rise in each cluster than elsewhere. \code{velocityReport()} writes
+is judged again, on its own. \code{rankVelocityGenes()} lists the genes that
+rise fastest in each cluster, for their spread. \code{velocityReport()} writes
 one self-contained HTML page with the verdict and its evidence.
 }
 \examples{

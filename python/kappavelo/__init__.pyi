@@ -13,6 +13,7 @@ from .io import write as write
 from .pipelines import eco_velo as eco_velo
 from .pipelines import kappa_velo as kappa_velo
 from .reporting.page import report as report
+from .tl import add_results as add_results
 from .tl import from_states as from_states
 from .tl import veloviz_graph as veloviz_graph
 

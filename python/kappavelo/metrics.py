@@ -13,6 +13,7 @@ from .core.base.neighbors import nearest, nearest_cells
 from .core.base.vectors import lengths, reciprocal, unit
 from .data import checks, slots
 from .data.blocks import finite, per_cell, working
+from .data.host import reads_result
 from .data.lookup import state_and_velocity, stored_neighbors
 from .data.prior import lineage_masks
 from .errors import InputError
@@ -22,6 +23,7 @@ from .types import Array, Lineage, Matrix
 __all__ = ["cbdir", "coherence", "cosine", "gap_distance", "length_error", "trajectory_consistency"]
 
 
+@reads_result
 def cbdir(adata: AnnData, lineage: Lineage, *, cluster_key: str, basis: str | None = None) -> "pd.Series[float]":
     """Cross-boundary direction correctness: whether arrows lead from each parent cluster to its child.
 
@@ -65,6 +67,7 @@ def cbdir(adata: AnnData, lineage: Lineage, *, cluster_key: str, basis: str | No
     return pd.Series(scores, name="cbdir", dtype=float)
 
 
+@reads_result
 def coherence(adata: AnnData, *, cluster_key: str, n_threads: int | None = None) -> "pd.Series[float]":
     """How alike velocities are in each cluster: the mean cosine between a cell's and its neighbours' there.
 
@@ -124,6 +127,7 @@ def _products_and_lengths(velocity: AnnData | ArrayLike, truth: AnnData | ArrayL
         return per_cell(partial(_compare, genes=genes), velocity, truth).T.astype(np.float64)
 
 
+@reads_result
 def cosine(velocity: AnnData | ArrayLike, truth: AnnData | ArrayLike) -> Array:
     """How well each cell's velocity points the true way.
 
@@ -149,6 +153,7 @@ def cosine(velocity: AnnData | ArrayLike, truth: AnnData | ArrayLike) -> Array:
     return np.asarray(product * reciprocal(found * true))
 
 
+@reads_result
 def length_error(velocity: AnnData | ArrayLike, truth: AnnData | ArrayLike) -> Array:
     """How far each cell's speed is from the true one.
 
@@ -177,6 +182,7 @@ def length_error(velocity: AnnData | ArrayLike, truth: AnnData | ArrayLike) -> A
     return np.asarray(true - found)
 
 
+@reads_result
 def gap_distance(
     embedding: ArrayLike, before: ArrayLike, after: ArrayLike, *, states: ArrayLike | None = None, n_cells: int = 300
 ) -> float:
@@ -220,6 +226,7 @@ def gap_distance(
     )
 
 
+@reads_result
 def trajectory_consistency(embedding: ArrayLike, truth: ArrayLike, *, n_neighbors: int = 30) -> float:
     """How well an embedding keeps each cell's true neighbours.
 

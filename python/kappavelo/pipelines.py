@@ -14,6 +14,7 @@ from .data.bases import drawable_bases
 from .data.blocks import is_lazy, working
 from .data.cache import CellCache
 from .data.genes import kept_genes
+from .data.host import HIDDEN
 from .data.presets import preset_named
 from .data.prior import Prior
 from .errors import InputError
@@ -31,12 +32,16 @@ def _start(data: AnnData, **columns: str | None) -> AnnData:
     layers = {name: layer.tocsr() if is_sparse(layer) else layer for name, layer in named_counts(adata).items()}
     vel = AnnData(
         obs=adata.obs.drop(columns=list(slots.OWN_CELL_COLUMNS), errors="ignore"),
-        var=adata.var.drop(columns=[*slots.RATE_COLUMNS, slots.FLOW_SUPPORT], errors="ignore"),
+        var=adata.var.drop(columns=list(slots.OWN_GENE_COLUMNS), errors="ignore"),
         layers=layers,
         shape=adata.shape,
     )
     vel.var_names_make_unique()
-    vel.obsm = {key: value.copy() for key, value in adata.obsm.items() if not key.startswith(slots.arrows_key(""))}
+    vel.obsm = {
+        key: value.copy()
+        for key, value in adata.obsm.items()
+        if key not in HIDDEN and not key.startswith(slots.arrows_key(""))
+    }
     vel.uns = {
         key: deepcopy(value) for key, value in adata.uns.items() if key.endswith("_colors") or key == slots.DIMRED_NAMES
     }
@@ -70,6 +75,7 @@ def run(
     n_top_genes: int | None = None,
     min_counts: float | None = None,
     exclude_genes: Selection | None = None,
+    include_genes: Selection | None = None,
     n_pcs: int | None = None,
     n_neighbors: int | None = None,
     smooth: bool | None = None,
@@ -94,7 +100,14 @@ def run(
     filter_first = preset_named(preset).filters_genes_first
 
     with working(f"All of {method.name}", n_threads):
-        pp.select_genes(vel, preset=preset, n_top_genes=n_top_genes, min_counts=min_counts, exclude_genes=exclude_genes)
+        pp.select_genes(
+            vel,
+            preset=preset,
+            n_top_genes=n_top_genes,
+            min_counts=min_counts,
+            exclude_genes=exclude_genes,
+            include_genes=include_genes,
+        )
         _check_memory(vel, method, lazy, with_x)
         if filter_first:
             pp.filter_genes(vel)
@@ -132,6 +145,7 @@ def kappa_velo(
     n_top_genes: int | None = None,
     min_counts: float | None = None,
     exclude_genes: Selection | None = None,
+    include_genes: Selection | None = None,
     n_pcs: int | None = None,
     n_neighbors: int | None = None,
     smooth: bool = True,
@@ -165,6 +179,8 @@ def kappa_velo(
         `preset="paper"` it is the gene's largest count: 4, or less if that would leave under 200 genes.
     exclude_genes
         Names or a mask of genes to leave out. Names that are not in the data are passed over.
+    include_genes
+        Names or a mask of genes to keep whatever the filters say.
     n_pcs
         How many principal components: by default 30, or 15 with `preset="paper"`.
     n_neighbors
@@ -204,6 +220,7 @@ def kappa_velo(
         n_top_genes=n_top_genes,
         min_counts=min_counts,
         exclude_genes=exclude_genes,
+        include_genes=include_genes,
         n_pcs=n_pcs,
         n_neighbors=n_neighbors,
         smooth=smooth,
@@ -223,6 +240,7 @@ def eco_velo(
     n_top_genes: int | None = None,
     min_counts: float | None = None,
     exclude_genes: Selection | None = None,
+    include_genes: Selection | None = None,
     n_pcs: int | None = None,
     n_neighbors: int | None = None,
     n_candidates: int | None = None,
@@ -254,6 +272,8 @@ def eco_velo(
         `preset="paper"` it is the gene's largest count, 3.
     exclude_genes
         Names or a mask of genes to leave out. Names that are not in the data are passed over.
+    include_genes
+        Names or a mask of genes to keep whatever the filters say.
     n_pcs
         How many principal components: by default 30, or 15 with `preset="paper"`.
     n_neighbors
@@ -290,6 +310,7 @@ def eco_velo(
         n_top_genes=n_top_genes,
         min_counts=min_counts,
         exclude_genes=exclude_genes,
+        include_genes=include_genes,
         n_pcs=n_pcs,
         n_neighbors=n_neighbors,
         n_candidates=n_candidates,

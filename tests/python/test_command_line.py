@@ -40,9 +40,14 @@ def test_run_gives_what_python_gives(folder, result, capsys):
 
 
 def test_options_reach_the_method(folder, tree):
-    run("in.h5ad -o out.zarr --preset paper --color clusters --veloviz --threads 1 --lineage 'stage 1' 'stage 2'")
+    run(
+        "in.h5ad -o out.zarr --preset paper --color clusters --veloviz --threads 1 --lineage 'stage 1' 'stage 2' "
+        "--include-genes gene0 gene1"
+    )
     found = kv.read("out.zarr")
-    expected = kv.kappa_velo(tree, preset="paper", cluster_key="clusters", lineage=[("stage 1", "stage 2")])
+    expected = kv.kappa_velo(
+        tree, preset="paper", cluster_key="clusters", lineage=[("stage 1", "stage 2")], include_genes=["gene0", "gene1"]
+    )
     assert_same(found.layers, expected.layers)
     assert "velocity_veloviz" in found.obsm
 

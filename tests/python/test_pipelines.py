@@ -41,8 +41,8 @@ def test_the_result_has_every_cell_and_the_documented_slots(tree, method):
     assert sorted([*vel.var_names, *vel.uns["kappavelo"]["left_out"].index]) == sorted(tree.var_names)
 
 
-def test_every_gene_has_readable_rates(result):
-    rates = result.var[["alpha", "beta", "gamma", "kappa", "u_scale", "u_switch", "likelihood"]]
+def test_every_gene_of_the_published_method_has_readable_rates(tree):
+    rates = kv.kappa_velo(tree, preset="paper").var[["alpha", "beta", "gamma", "u_scale", "u_switch", "likelihood"]]
     assert np.isfinite(rates).all(axis=None)
     assert (rates > 0).all(axis=None)
 

@@ -59,12 +59,31 @@ def test_rates_name_fast_and_slow_genes(oddly_named):
     assert len(set(texts(kv.pl.rates(oddly_named, n_labels=3))) & set(oddly_named.var_names)) == 6
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
-def test_a_portrait_has_both_phases_and_the_kappa_plot_the_fitted_slope(tree, preset):
-    vel = kv.kappa_velo(tree, preset=preset)
+def test_a_published_portrait_has_both_phases_and_the_kappa_plot_the_fitted_slope(tree):
+    vel = kv.kappa_velo(tree, preset="paper")
     gene = vel.var["likelihood"].idxmax()
     assert {"induction", "repression"} <= set(texts(kv.pl.phase(vel, gene)))
     assert kv.pl.kappa(vel, gene).lines[0].get_slope() == pytest.approx(vel.var["kappa"][gene], rel=0.02)
+
+
+def test_a_portrait_follows_each_lineage_from_its_start_to_its_end(result):
+    time, branch = result.obs["true_time"], result.obs["branch"]
+    for gene in result.var["lag_q_value"].nsmallest(5).index:
+        cells = np.column_stack([result[:, gene].layers[name] for name in ("Ms", "Mu")])
+        start, *ends = (
+            cells[mask].mean(axis=0) for mask in (time < 2, (time > 18) & (branch == 0), (time > 18) & (branch == 1))
+        )
+        paths = [line.get_xydata() for line in kv.pl.phase(result, gene).lines]
+        assert len(paths) == 2
+        for place, step in ((start, 0), *((end, -1) for end in ends)):
+            assert min(np.abs((path[step] - place) / np.ptp(cells, axis=0)).max() for path in paths) < 0.15
+
+
+def test_a_resting_tissue_has_no_paths_and_no_rates_to_draw(resting):
+    assert not kv.pl.phase(resting, resting.var_names[0]).lines
+    assert any("determine no rates" in text for text in texts(kv.pl.rates(resting)))
+    with pytest.raises(kv.InputError, match="has no rates"):
+        kv.pl.kappa(resting, resting.var_names[0])
 
 
 @pytest.mark.parametrize("plot", [*ON_EMBEDDING, kv.pl.heatmap, kv.pl.confidence_by_cluster])

@@ -37,6 +37,7 @@ def test_a_result_of_format_1_opens_unchanged_and_is_drawn(format_1, form, tmp_p
     assert_same_result(vel, saved)
     assert vel.X.shape == saved.shape
     assert kv.pl.stream(vel).findobj(LineCollection)
+    assert kv.pl.rates(vel).collections
     kv.report(vel, tmp_path / "page.html")
     assert "show a direction" in (tmp_path / "page.html").read_text("utf-8")
     kv.tl.direction(vel)

@@ -56,7 +56,7 @@ test_that("plots are ggplots that can be added to and drawn", {
     )
     for (plot in plots) {
         built <- ggplot2::ggplot_build(plot + ggplot2::ggtitle("Mine"))
-        expect_true(all(vapply(built$data, nrow, 0L) > 10))
+        expect_true(all(vapply(built$data[1:2], nrow, 0L) > 10))
     }
 })
 

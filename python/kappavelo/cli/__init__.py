@@ -73,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
         help="two clusters of --color whose order is known; may be repeated",
     )
     run.add_argument("--root", metavar="CLUSTER", help="the cluster of --color that the process starts from")
+    run.add_argument("--include-genes", nargs="+", metavar="GENE", help="keep these, whatever the filters say")
     run.add_argument("--batch", metavar="COLUMN", help="fit each batch on its own; 'sample' names the joined inputs")
     run.add_argument("--use-rep", metavar="KEY", help="find neighbours in this embedding, such as X_harmony")
     run.add_argument(

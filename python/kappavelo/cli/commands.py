@@ -65,6 +65,7 @@ def run(options: Namespace) -> str:
             cluster_key=None if numeric else options.color,
             batch_key=options.batch,
             use_rep=options.use_rep,
+            include_genes=options.include_genes,
             lazy=method.can_be_lazy and options.output.suffix.lower() == ".zarr" and find_spec("dask") is not None,
             lineage=options.lineage,
             root=options.root,

@@ -34,10 +34,12 @@ class CommonSpace:
     @classmethod
     def of(cls, inputs: FlowInputs) -> "CommonSpace":
         spliced, unspliced = (
-            Components(inputs.projection * reciprocal(x.spread)[:, None], x.mean @ inputs.projection)
+            Components(
+                inputs.for_all_genes(inputs.projection * reciprocal(x.spread)[:, None]), x.mean @ inputs.projection
+            )
             for x in (inputs.s, inputs.u)
         )
-        return cls(spliced, unspliced, inputs.share)
+        return cls(spliced, unspliced, inputs.share.widened(inputs.for_all_genes))
 
     def place(self, ms: Array, mu: Array, direction: Array) -> Array:
         """Cells × (current, future) × components.

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import sparse
 from ..core.base.counts import as_counts, fingerprints, is_sparse
 from ..runtime.progress import step
 from ..runtime.threads import in_threads, spans, using_threads
-from ..types import Array, Matrix
+from ..types import Array, Matrix, Sparse
 
 Result = TypeVar("Result")
 
@@ -75,6 +76,11 @@ def dense(block: Matrix) -> Array:
     return np.asarray(block.toarray() if is_sparse(block) else block, np.float32)
 
 
+def dense_columns(block: Matrix, *, genes: Array) -> Array:
+    """`genes` is a mask."""
+    return dense(block).compress(genes, axis=1)
+
+
 def finite(block: Matrix) -> Array:
     """Dense, with zero for NaN: other tools mark genes without a velocity that way."""
     values = dense(block)
@@ -99,9 +105,9 @@ def take_cells(layer: Matrix, cells: Array, transform: Callable[..., Matrix] = d
     return np.asarray(per_cell(pick, layer, wanted, *per_cell_arrays)[np.argsort(np.argsort(cells))])
 
 
-def shuffled_cells(layer: Matrix, usable: Array) -> Array:
-    """The usable cells in a pseudo-random order that depends on their values alone."""
-    order = np.argsort(per_cell(fingerprints, layer), kind="stable")
+def shuffled_cells(layer: Matrix, usable: Array, genes: Array | None = None) -> Array:
+    """The usable cells in a pseudo-random order that depends on their values alone, in `genes` (a mask)."""
+    order = np.argsort(per_cell(partial(fingerprints, genes=genes), layer), kind="stable")
     return order[usable[order]]
 
 
@@ -119,3 +125,9 @@ def map_genes(function: Callable[..., Result], layers: list[Matrix], cells: Arra
         ),
         blocks,
     )
+
+
+def row_picker(positions: Array, size: int) -> Sparse:
+    """Times a table of `size` rows, it gives those at `positions`, and zeros for -1."""
+    found = np.flatnonzero(positions >= 0)
+    return sparse.csr_matrix((np.ones(len(found), np.float32), (found, positions[found])), (len(positions), size))

@@ -10,14 +10,18 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
+from ..core.base.graph import Graph
 from ..core.base.neighbors import Neighbors, nearest_cells
 from ..core.base.pca import SAMPLE_CELLS, Components, are_coordinates, fit_pca
 from ..core.base.vectors import lengths
+from ..core.fates.skeleton import Skeleton, find_skeleton
+from ..core.flow.verdict import BELIEVED
 from ..runtime.progress import step
 from ..runtime.threads import using_threads
 from ..types import Array, Matrix, Sparse
-from . import checks, provenance, slots
-from .blocks import dense, finite, is_lazy, map_cells, per_cell, shuffled_cells, take_cells, working
+from . import checks, provenance, slots, verdicts
+from .blocks import dense, dense_columns, finite, is_lazy, map_cells, per_cell, shuffled_cells, take_cells, working
+from .genes import flow_genes
 from .lookup import state_and_velocity, stored_neighbors, usable_cells
 from .provenance import State, row_checksums
 from .sample import Sample
@@ -26,13 +30,14 @@ SPACE_DIMENSIONS = 30
 _FEWEST_SAMPLED, _MOST_SAMPLED, _FEWEST_IN_BATCH = 5000, 20_000, 500
 
 
+_PLACE_NEIGHBORS = 10  # enough to hide a stray cell, and few enough to keep a rare fate
 _CHECKED_LAZY_CELLS = 1000
 _shared: ContextVar["CellCache | None"] = ContextVar("shared_cache", default=None)
 
 
 @dataclass(frozen=True)
 class Space:
-    """States and velocities in the principal components of the scaled states; each velocity's length and checksum."""
+    """States and velocities in the principal components of the flow genes; each velocity's length and checksum."""
 
     points: Array
     velocity: Array
@@ -70,7 +75,7 @@ class CellCache:
         self.__dict__ = {"adata": self.adata}
 
     def forget_velocities(self) -> None:
-        for view in ("space", "_velocity_checksums", "_compared_checksums"):
+        for view in ("space", "skeleton", "_velocity_checksums", "_compared_checksums"):
             vars(self).pop(view, None)
 
     @cached_property
@@ -93,7 +98,9 @@ class CellCache:
     def shuffled(self) -> Array:
         """The usable cells; any first part of them is a fair sample."""
         layers = self.adata.layers
-        return shuffled_cells(layers[slots.SPLICED if slots.SPLICED in layers else slots.MS], self.usable)
+        return shuffled_cells(
+            layers[slots.SPLICED if slots.SPLICED in layers else slots.MS], self.usable, flow_genes(self.adata)
+        )
 
     @cached_property
     def batches(self) -> list[Array]:
@@ -112,11 +119,23 @@ class CellCache:
             return nearest_cells(np.nan_to_num(self._graph_points()), k, self.usable, self.batch)
         return stored
 
+    @property
+    def _n_sampled(self) -> int:
+        return int(np.clip(len(self.shuffled) // 10, _FEWEST_SAMPLED, _MOST_SAMPLED))
+
+    @cached_property
+    def joint_sample(self) -> Sample:
+        """Of all batches, with neighbours across them."""
+        if len(self.batches) == 1:
+            return self.samples[0]
+        return Sample.first(
+            min(self._n_sampled, len(self.shuffled)), self.shuffled, self.neighbors, self._graph_points()
+        )
+
     @cached_property
     def samples(self) -> list[Sample]:
         """For each batch, from the largest."""
-        n_usable = len(self.shuffled)
-        share = np.clip(n_usable // 10, _FEWEST_SAMPLED, _MOST_SAMPLED) / n_usable
+        share = self._n_sampled / len(self.shuffled)
         return [
             Sample.first(n_sampled, cells, self.neighbors, self._graph_points())
             if (n_sampled := max(round(share * len(cells)), _FEWEST_IN_BATCH)) < len(cells)
@@ -128,11 +147,25 @@ class CellCache:
     def space(self) -> Space:
         state, velocity = state_and_velocity(self.adata)
         with step("Reducing velocities"):
-            sample = take_cells(state, self.shuffled[:SAMPLE_CELLS])
-            components = fit_pca(sample, SPACE_DIMENSIONS, unit_variance=not are_coordinates(sample))
+            genes = flow_genes(self.adata)
+            sample = take_cells(state, self.shuffled[:SAMPLE_CELLS], partial(dense_columns, genes=genes))
+            components = fit_pca(sample, SPACE_DIMENSIONS, unit_variance=not are_coordinates(sample)).among(genes)
             del sample
             blocks = map_cells(partial(_reduce, components=components), state, velocity)
         return Space(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def graph_of(self, sample: Sample) -> Graph:
+        return Graph.of(sample.neighbors.mean(self.space.points[sample.sampled]), sample.neighbors)
+
+    @cached_property
+    def skeleton(self) -> Skeleton:
+        """Of the cells of `joint_sample`. Velocities that were never judged are all believed."""
+        sample, confidence = self.joint_sample, verdicts.cell_confidence(self.adata)
+        believed = self.has_arrow if confidence is None else confidence >= BELIEVED
+        states = self.adata.obsm.get(self._graph_parameters.get("use_rep", ""), self.space.points)
+        places = sample.neighbors.nearest(_PLACE_NEIGHBORS).mean(np.asarray(states, float)[sample.sampled])
+        velocity = self.space.velocity[sample.sampled]
+        return find_skeleton(self.graph_of(sample), velocity, believed[sample.sampled], places)
 
     @cached_property
     def _velocity_checksums(self) -> Array:
@@ -158,7 +191,7 @@ class CellCache:
     def state(self, key: str) -> State:
         if key not in self.adata.uns.get(slots.CHECKSUMS, {}):
             return State.UNKNOWN
-        return provenance.state(self.adata, key, self._compared_checksums)
+        return provenance.state(self.adata, key, self._compared_checksums, self.usable)
 
     @property
     def method(self) -> str | None:

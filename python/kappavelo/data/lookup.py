@@ -1,6 +1,7 @@
 """Reading cells, genes, layers and the neighbour graph out of an AnnData."""
 
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -42,15 +43,20 @@ def gene_position(adata: AnnData, gene: str) -> int:
         return int(positions[0])
     left_out = adata.uns.get(slots.RECORD, {}).get("left_out")
     if left_out is not None and gene in left_out.index:
-        raise InputError(f"Gene {gene!r} was left out: {left_out['reason'][gene]}. Choose a velocity gene.")
+        raise InputError(
+            f"Gene {gene!r} was left out: {left_out['reason'][gene]}. Keep it with include_genes (include.row in R)."
+        )
     alike = get_close_matches(str(gene), adata.var_names.tolist()) or adata.var_names[:3]
     raise InputError(f"Unknown gene {gene!r}. Choose a velocity gene, such as {slots.listing(alike)}.")
 
 
 def gene_values(adata: AnnData, gene: str, layer: str) -> Array:
-    values = slots.require(adata, "layers", layer, "Run kv.kappa_velo() or kv.eco_velo() first.")[
-        :, [gene_position(adata, gene)]
-    ]
+    values = slots.require(adata, "layers", layer, "Run kv.kappa_velo() or kv.eco_velo() first.")
+    return column(values, gene_position(adata, gene))
+
+
+def column(layer: Matrix, position: int) -> Array:
+    values: Any = layer[:, [position]]
     return dense(values.compute() if is_lazy(values) else values)[:, 0]
 
 

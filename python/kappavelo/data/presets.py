@@ -11,6 +11,8 @@ class Preset:
     n_pcs: int
     # `min_counts` applies to a gene's largest count, not to its total.
     limits_largest_count: bool
+    # Variable genes with too few unspliced counts stay, and move with the flow.
+    keeps_followers: bool
     # Cells are scaled and placed by the velocity genes alone.
     filters_genes_first: bool
     # Components of the counts at unit variance, not of their square roots.
@@ -25,6 +27,7 @@ _PRESETS = {
         n_top_genes=2000,
         n_pcs=30,
         limits_largest_count=False,
+        keeps_followers=True,
         filters_genes_first=False,
         scales_genes=False,
         matches_raw_counts=False,
@@ -34,6 +37,7 @@ _PRESETS = {
         n_top_genes=5000,
         n_pcs=15,
         limits_largest_count=True,
+        keeps_followers=False,
         filters_genes_first=True,
         scales_genes=True,
         matches_raw_counts=True,

@@ -60,13 +60,17 @@ def note(adata: AnnData, key: str, velocity: Array) -> None:
     adata.uns[slots.CHECKSUMS] = {**adata.uns.get(slots.CHECKSUMS, {}), key: noted}
 
 
-def state(adata: AnnData, key: str, velocity: Array | None) -> State:
-    """Of a slot that was noted. `velocity` may cover the first cells only."""
+def state(adata: AnnData, key: str, velocity: Array | None, cells: Array) -> State:
+    """Of a slot that was noted, in some `cells` (a mask). `velocity` may cover the first cells only."""
+
+    def is_known(found: Array, known: Array) -> bool:
+        return bool(np.isin(found[cells[: len(found)]], known).all())
+
     noted = adata.uns[slots.CHECKSUMS][key]
     own, *sources = _checksums(adata, key, velocity)
-    if own is None or not np.isin(own, noted[0]).all():
+    if own is None or not is_known(own, noted[0]):
         return State.REPLACED
     for source, known in zip(sources, noted[1:], strict=True):
-        if source is not None and not np.isin(_joined(own, source), known).all():
+        if source is not None and not is_known(_joined(own, source), known):
             return State.OUTDATED
     return State.CURRENT

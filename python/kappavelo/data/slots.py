@@ -23,17 +23,24 @@ OWN_CELL_COLUMNS = (SIZE_FACTOR, UNSPLICED_SHARE, LENGTH, CONFIDENCE, PSEUDOTIME
 ALPHA, BETA, GAMMA, KAPPA = "alpha", "beta", "gamma", "kappa"
 U_SCALE, U_SWITCH, U_BASE, S_BASE = "u_scale", "u_switch", "u_base", "s_base"
 LIKELIHOOD, VELOCITY_GENES, LEFT_OUT_BECAUSE = "likelihood", "velocity_genes", "left_out_because"
-FLOW_SUPPORT = "flow_support"
+FLOW_GENES, INCLUDED = "flow_genes", "velocity_included"
+FLOW_SUPPORT, LAG_Q_VALUE = "flow_support", "lag_q_value"
+ERRORS = {rate: f"{rate}_se" for rate in (ALPHA, BETA, GAMMA)}
 RESIDUAL_VARIANCE, VARIABLE = "residual_variance", "velocity_variable"
-RATE_COLUMNS = (ALPHA, BETA, GAMMA, KAPPA, U_SCALE, U_SWITCH, U_BASE, S_BASE, LIKELIHOOD)
+# What the published method fits of a gene, and what only the shared flow does.
+CURVE_COLUMNS = (ALPHA, BETA, GAMMA, KAPPA, U_SCALE, U_SWITCH, U_BASE, S_BASE, LIKELIHOOD)
+FLOW_COLUMNS = (*ERRORS.values(), FLOW_SUPPORT, LAG_Q_VALUE)
+OWN_GENE_COLUMNS = (*CURVE_COLUMNS, *FLOW_COLUMNS, VELOCITY_GENES, FLOW_GENES, INCLUDED, RESIDUAL_VARIANCE)
 
 # obsm, obsp
 COUNT_PCS = "kappavelo_pcs"
+OWN_CELL_TABLES = (COUNT_PCS,)
 DISTANCES, CONNECTIVITIES = "distances", "connectivities"
 TRANSITIONS, VELOVIZ_GRAPH = "velocity_transitions", "veloviz_graph"
 
 # uns
 RECORD, CHECKSUMS, NEIGHBORS = "kappavelo", "kappavelo_checksums", "neighbors"
+ADDED = "kappavelo_added"
 DIMRED_NAMES = "reduced_dim_names"
 
 # An attribute, not a slot, so that no path is saved with the data.
@@ -55,6 +62,11 @@ def embedding_key(basis: str) -> str:
 
 def arrows_key(basis: str) -> str:
     return f"velocity_{basis}"
+
+
+def is_derived(key: str) -> bool:
+    """Whether a key of `obs` or `obsm` is one that a velocity run writes."""
+    return key.startswith(arrows_key("")) or key in (*OWN_CELL_COLUMNS, *OWN_CELL_TABLES)
 
 
 def record(adata: AnnData) -> dict[str, Any]:

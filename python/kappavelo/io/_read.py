@@ -19,6 +19,7 @@ from ..core.base.counts import as_counts
 from ..data import checks, slots
 from ..data.blocks import is_lazy, working
 from ..data.expression import fill_x
+from ..data.host import is_host
 from ..errors import InputError
 from ..types import AmbiguousRule, FilePath, Sources
 from ._containers import read_h5ad, read_loom, read_zarr
@@ -121,7 +122,8 @@ def _read_one(given: object, ambiguous: str, lazy: bool) -> AnnData:
         adata = _open(path, lazy)
         if slots.RECORD in adata.uns:
             _check_version(adata.uns[slots.RECORD])
-            fill_x(adata)
+            if not is_host(adata):
+                fill_x(adata)
         else:
             layers = settle_ambiguous(adata.layers, ambiguous)
             for name in checks.COUNT_LAYERS:

@@ -16,6 +16,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from ..data import memory, slots
+from ..data.host import is_host, result_in, without_result
 from ..errors import InputError
 from ..runtime.progress import log
 from .parts import from_parts, to_parts
@@ -150,6 +151,9 @@ def to_sce(adata: AnnData) -> "RS4":
     with memory.counting_for_r():
         needed = sum(memory.layer_bytes(*size) for size in sizes)
     memory.check_fits(needed, "The copy in R", "Save it as .h5ad or .zarr.")
+    if is_host(adata):
+        own = _call(".unpackExperiment", _to_r(to_parts(without_result(adata))))
+        return robjects.RS4(_call(".storeResult", own, _to_r(to_parts(result_in(adata)))))
     return robjects.RS4(
         _call(".unpackSaved" if slots.RECORD in adata.uns else ".unpackExperiment", _to_r(to_parts(adata)))
     )

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from ..core.base.counts import as_counts
 from ..data import checks, slots
+from ..data.blocks import row_picker
+from ..data.host import is_host
 from ..errors import InputError
 from ..runtime.progress import log
 from ..types import AmbiguousRule, Array, Sources, Sparse
@@ -40,17 +41,17 @@ def _match_genes(adata: AnnData, counts: AnnData) -> Array:
     return np.asarray(max(options, key=lambda columns: np.sum(columns >= 0)))
 
 
-def _picker(positions: Array, size: int) -> Sparse:
-    found = np.flatnonzero(positions >= 0)
-    return sparse.csr_matrix((np.ones(len(found), np.float32), (found, positions[found])), (len(positions), size))
-
-
 def matched_counts(
     adata: AnnData, counts: AnnData | Sources, sample_key: str | None = None, ambiguous: AmbiguousRule = "spliced"
 ) -> tuple[dict[str, Sparse], dict[str, int]]:
     """The counts in the order of `adata`'s cells and genes, and how many of each matched."""
     samples = None if sample_key is None else checks.cell_column(adata, sample_key)
     counts = counts if isinstance(counts, AnnData) else read(counts, ambiguous=ambiguous)
+    if "left_out" in counts.uns.get(slots.RECORD, {}) and not is_host(counts):
+        raise InputError(
+            "These counts are a velocity result, which holds only some genes. To put a result into your object, use "
+            "kv.add_results(adata, vel); in R it is there already. To attach counts, give those of all genes."
+        )
     rows = match_cells(
         parse(adata.obs_names, samples),
         parse(counts.obs_names, counts.obs.get(f"{SAMPLE}_file", counts.obs.get(SAMPLE))),
@@ -65,7 +66,7 @@ def matched_counts(
                 f"No {what} matches: yours are named like {slots.listing(ours[:2])}, and those of the counts like "
                 f"{slots.listing(theirs[:2])}. Check that the counts are of the same samples and annotation."
             )
-    by_cell, by_gene = _picker(rows, counts.n_obs), _picker(columns, counts.n_vars).T.tocsr()
+    by_cell, by_gene = row_picker(rows, counts.n_obs), row_picker(columns, counts.n_vars).T.tocsr()
     layers = {
         name: as_counts(by_cell @ as_counts(layer) @ by_gene) for name, layer in named_counts(counts, ambiguous).items()
     }

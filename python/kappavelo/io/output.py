@@ -20,11 +20,11 @@ def _is_result(path: Path) -> bool:
     if path.suffix.lower() == ".rds":
         return is_written_result(path)
     if path.is_dir():
-        return (path / "uns" / slots.RECORD).is_dir()
+        return (path / "uns" / slots.RECORD).is_dir() and not (path / "uns" / slots.ADDED).is_dir()
     if not h5py.is_hdf5(path):
         return False
     with h5py.File(path, "r") as file:
-        return f"uns/{slots.RECORD}" in file
+        return f"uns/{slots.RECORD}" in file and f"uns/{slots.ADDED}" not in file
 
 
 def check_output(given: FilePath, inputs: Iterable[FilePath] = (), suffixes: tuple[str, ...] = RESULT_SUFFIXES) -> Path:

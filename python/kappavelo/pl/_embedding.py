@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from ..core.base.vectors import unit
 from ..data import checks, slots, verdicts
+from ..data.host import reads_result
 from ..errors import InputError
 from ..tl.current import judged
 from ..types import Array
@@ -55,6 +56,7 @@ def _quiver(ax: Axes, picture: Picture, marks: tuple[Array, Array, Array], width
     _explain_ink(ax, picture, len(starts))
 
 
+@reads_result
 def arrows(
     adata: AnnData,
     basis: str | None = None,
@@ -98,6 +100,7 @@ def arrows(
     return ax
 
 
+@reads_result
 def grid(
     adata: AnnData,
     basis: str | None = None,
@@ -163,6 +166,7 @@ def _draw_streamlines(ax: Axes, lines: list[Array]) -> None:
     )
 
 
+@reads_result
 def stream(
     adata: AnnData,
     basis: str | None = None,
@@ -207,6 +211,7 @@ def stream(
     return ax
 
 
+@reads_result
 def confidence(adata: AnnData, basis: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Each cell's confidence on the embedding. From 0.5 on, its arrow can be believed.
 
@@ -237,6 +242,7 @@ def confidence(adata: AnnData, basis: str | None = None, *, ax: Axes | None = No
     return ax
 
 
+@reads_result
 def graph(adata: AnnData, *, color: str | None = None, ax: Axes | None = None) -> Axes:
     """The VeloViz graph on its layout, in 2-D or 3-D. Large graphs show a sample of their edges.
 

@@ -1,34 +1,51 @@
-"""Single genes, and the rates of all."""
+"""Single genes, and many along pseudotime."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
 from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
-from ..core.kappa.time_scale import kappa_lines
 from ..data import slots, verdicts
 from ..data.blocks import dense, map_cells, working
-from ..data.genes import read_curves, top_genes
-from ..data.lookup import gene_position, gene_values, smoothed_layers, usable_cells
+from ..data.genes import top_genes
+from ..data.host import reads_result
+from ..data.lookup import gene_position, gene_values, smoothed_layers
 from ..errors import InputError
 from ..tl.current import cell_pseudotime
-from .canvas import Labels, axes, embedding_frame, legend, note, scatter, shortened
-from .colors import FAINT, FALLING, INK, RISING, Groups, Shades, coloring
-from .geometry import Picture, fitted_curve
+from .canvas import axes, embedding_frame, gene_title, legend, note, scatter, shortened
+from .colors import GREY, INK, Groups, Shades, coloring
+from .geometry import Picture
+from .portrait import PhasePortrait, own_evidence
 
 _TIME_BINS = 100
 
 
-def _title(ax: Axes, gene: str) -> None:
-    ax.set_title(shortened(gene), fontstyle="italic", fontsize=11, parse_math=False)
+def _draw_curve(panel: Axes, drawn: PhasePortrait, names: list[str]) -> None:
+    highest = 1.05 * max(line[:, 1].max() for line in drawn.lines)
+    panel.set(xlim=panel.get_xlim(), ylim=(panel.get_ylim()[0], max(panel.get_ylim()[1], highest)))
+    panel.axline((0, 0), slope=drawn.steady_slope, color=INK, linewidth=0.7, linestyle=":")
+    for line, name, dashes in zip(drawn.lines, names, ("-", "--"), strict=True):
+        panel.plot(*line.T, color=INK, linewidth=1.5, linestyle=dashes, label=name)
+    panel.add_artist(panel.legend(frameon=False, fontsize=7, loc="lower right"))
 
 
+def _draw_paths(panel: Axes, drawn: PhasePortrait) -> None:
+    for line in drawn.lines:
+        panel.plot(*line.T, color=INK, linewidth=1.3)
+    head = {"arrowstyle": "-|>", "color": INK, "linewidth": 0, "mutation_scale": 13, "shrinkA": 0, "shrinkB": 0}
+    for step in drawn.heads():
+        panel.annotate("", tuple(step[2:]), tuple(step[:2]), arrowprops=head)
+
+
+@reads_result
 def phase(adata: AnnData, gene: str, *, color: str | None = None, ax: Axes | None = None) -> Axes:
-    """A gene's phase portrait, with the rise and the fall of its fitted curve and the steady-state line.
+    """A gene's phase portrait, with the path that each lineage takes through it.
+
+    A gene whose own unspliced counts lead turns clockwise. With `preset="paper"`, the lines are the rise and the fall
+    of the gene's fitted curve, and its steady state.
 
     Parameters
     ----------
@@ -51,26 +68,24 @@ def phase(adata: AnnData, gene: str, *, color: str | None = None, ax: Axes | Non
     >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
     >>> ax = kv.pl.phase(vel, vel.var_names[0], color="clusters")
     """
-    points = np.column_stack([gene_values(adata, gene, layer) for layer in (slots.MS, slots.MU)])
-    shading, curve = coloring(adata, color), fitted_curve(adata, gene)
+    shading, drawn = coloring(adata, color), PhasePortrait.of(adata, gene)
     panel: Axes = axes(ax, (5, 3.6))
-    scatter(panel, points, shading, size=0.55, alpha=0.7, names=False)
-    if curve is not None:
-        fit = read_curves(adata)[gene_position(adata, gene)]
-        panel.set(
-            xlim=panel.get_xlim(), ylim=(panel.get_ylim()[0], max(panel.get_ylim()[1], 1.05 * curve[..., 1].max()))
-        )
-        panel.axline(tuple(curve[0, 0]), slope=float(fit.gamma / fit.u_scale), color=INK, linewidth=0.7, linestyle=":")
-        for side, name, dashes in zip(curve, ("induction", "repression"), ("-", "--"), strict=True):
-            panel.plot(*side.T, color=INK, linewidth=1.5, linestyle=dashes, label=name)
-        panel.add_artist(panel.legend(frameon=False, fontsize=7, loc="lower right"))
+    scatter(panel, drawn.cells, shading, size=0.55, alpha=0.7, names=False)
+    if drawn.names is None:
+        _draw_paths(panel, drawn)
+    else:
+        _draw_curve(panel, drawn, drawn.names)
+    if (evidence := own_evidence(adata, gene)) is not None:
+        panel.set_title(evidence, loc="right", fontsize=7, color=GREY)
+    note(panel, drawn.note)
     if isinstance(shading, Groups) and ax is None:
         legend(panel, shading)
     panel.set(xlabel="spliced", ylabel="unspliced")
-    _title(panel, gene)
+    gene_title(panel, gene)
     return panel
 
 
+@reads_result
 def gene(
     adata: AnnData, gene: str, basis: str | None = None, *, color: str | None = None, ax: Sequence[Axes] | None = None
 ) -> Sequence[Axes]:
@@ -121,106 +136,7 @@ def gene(
     return panels
 
 
-def rates(adata: AnnData, *, n_labels: int = 4, ax: Axes | None = None) -> Axes:
-    """Splicing against degradation rates, with the fastest and slowest of the well-fitted genes named.
-
-    Parameters
-    ----------
-    adata
-        A result of `kv.kappa_velo`.
-    n_labels
-        How many fast genes to name, and how many slow ones.
-    ax
-        Where to draw; by default a new figure.
-
-    Returns
-    -------
-    The axes.
-
-    Examples
-    --------
-    >>> import kappavelo as kv
-    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
-    >>> ax = kv.pl.rates(vel)
-    """
-    read_curves(adata)
-    table = adata.var[[slots.BETA, slots.GAMMA]].dropna()
-    panel: Axes = axes(ax, (5.2, 4.2))
-    points = table[[slots.BETA, slots.GAMMA]].to_numpy()
-    panel.scatter(points[:, 0], points[:, 1], s=9, color=FAINT, linewidths=0, rasterized=True)
-    good = np.flatnonzero(table.index.isin(top_genes(adata, max(len(table) // 10, 2 * n_labels))))
-    ranked = good[np.argsort(points[good].prod(axis=1))]
-    slow, fast = ranked[: min(n_labels, len(ranked) // 2)], ranked[::-1][: min(n_labels, len(ranked) // 2)]
-    for genes, name, color in ((fast, "fast", FALLING), (slow, "slow", RISING)):
-        panel.scatter(points[genes, 0], points[genes, 1], s=22, color=color, linewidths=0, label=name)
-    panel.set(xscale="log", yscale="log", xlabel="splicing rate β", ylabel="degradation rate γ")
-    panel.margins(0.1)
-    for axis in (panel.xaxis, panel.yaxis):
-        axis.set(major_locator=LogLocator(), minor_formatter=NullFormatter())
-    named = np.r_[fast, slow]
-    Labels(panel, points[named] * [1, 1.25], list(table.index[named]), fontsize=8, fontstyle="italic")
-    low, high = np.quantile(points[:, 0], [0.05, 0.95])
-    panel.set_title(f"Nine in ten splicing rates lie within a {high / low:.0f}-fold range", fontsize=10)
-    panel.legend(frameon=False, fontsize=8)
-    return panel
-
-
-def kappa(adata: AnnData, gene: str, *, ax: Axes | None = None) -> Axes:
-    """What sets a gene's time scale: the slope of the line is κ.
-
-    For the published method, it shows the gene's progress (Eq 10) against the share of cells between two states. For
-    the shared flow, it shows the gene's velocity against its excess of unspliced counts.
-
-    Parameters
-    ----------
-    adata
-        A result of `kv.kappa_velo`.
-    gene
-        A velocity gene's name.
-    ax
-        Where to draw; by default a new figure.
-
-    Returns
-    -------
-    The axes.
-
-    Examples
-    --------
-    >>> import kappavelo as kv
-    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
-    >>> ax = kv.pl.kappa(vel, vel.var_names[0])
-    """
-    position, cells = gene_position(adata, gene), usable_cells(adata)
-    curves, ms, mu = (
-        read_curves(adata)[[position]],
-        *(gene_values(adata, gene, layer)[cells] for layer in (slots.MS, slots.MU)),
-    )
-    panel: Axes = axes(ax, (4.8, 3.6))
-    if slots.FLOW_SUPPORT in adata.var:
-        s_base, u_base, slope = adata.var[[slots.S_BASE, slots.U_BASE, slots.KAPPA]].to_numpy(float)[position]
-        points = np.column_stack(
-            [
-                curves.u_scale * (mu - u_base) - curves.gamma * (ms - s_base),
-                gene_values(adata, gene, slots.VELOCITY)[cells],
-            ]
-        )
-        scatter(panel, points, None, size=0.5)
-        panel.set(xlabel="unspliced excess, m·u − (γ/β)·s", ylabel="velocity along the shared flow")
-    else:
-        line = kappa_lines(
-            mu[:, None], ms[:, None], curves, source=slots.parameters(adata).get("kappa_source", "unspliced"), time=None
-        )[0]
-        if not np.isfinite(slope := line.kappa):
-            raise InputError(f"Gene {gene!r} has no κ: too few of its cells are in transit.")
-        points = np.column_stack([line.elapsed, line.progress])
-        panel.scatter(*points.T, color=RISING)
-        panel.set(xlabel="share of all cells between two states, d", ylabel="f (Eq 10)")
-    panel.axline(tuple(points.mean(axis=0)), slope=slope, color=INK, linewidth=1.2, label=f"κ = {slope:.3g}")
-    panel.legend(frameon=False, fontsize=9, loc="upper left")
-    _title(panel, gene)
-    return panel
-
-
+@reads_result
 def heatmap(
     adata: AnnData, genes: Sequence[str] | None = None, *, color: str | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -231,7 +147,7 @@ def heatmap(
     adata
         A result of `kv.kappa_velo` or `kv.eco_velo`.
     genes
-        By default 40 that both vary much and fit well.
+        By default the 40 whose own lag is clearest, or that both vary much and fit well.
     color
         A column of `obs`, for the strip above. By default the clusters that the fit was given.
     ax

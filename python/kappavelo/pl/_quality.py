@@ -11,6 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from ..core.flow.verdict import BELIEVED
 from ..data import checks, slots, verdicts
 from ..data.blocks import working
+from ..data.host import reads_result
 from ..data.lookup import given_clusters
 from ..tl.current import judged
 from ..types import Array
@@ -40,6 +41,7 @@ def _bars(adata: AnnData, values: Array, groupby: str | None, ax: Axes | None) -
     return panel
 
 
+@reads_result
 def unspliced_share(adata: AnnData, groupby: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Each cluster's unspliced share. 10% to 30% is usual in whole cells.
 
@@ -73,6 +75,7 @@ def unspliced_share(adata: AnnData, groupby: str | None = None, *, ax: Axes | No
     return panel
 
 
+@reads_result
 def confidence_by_cluster(adata: AnnData, groupby: str | None = None, *, ax: Axes | None = None) -> Axes:
     """How far each cluster's arrows can be believed: the median confidence and its quartiles.
 

@@ -15,7 +15,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import IdentityTransform
 
 from ..types import Array
-from .colors import ALERT, FAINT, INK, Groups, Shades
+from .colors import ALERT, FAINT, GREY, INK, Groups, Shades
 
 HALO: list[Any] = [withStroke(linewidth=3, foreground="white", alpha=0.9)]
 _MOST_LABELS_ON_CELLS, _MOST_LEGEND_ROWS, _MOST_LEGEND_ENTRIES = 20, 18, 54
@@ -155,7 +155,7 @@ def embedding_frame(ax: Any, basis: str) -> None:
     ax.set_axis_off()
     ax.margins(0.03)
     write = getattr(ax, "text2D", ax.text)
-    write(0, -0.005, basis, transform=ax.transAxes, fontsize=8, color="#6b7078", va="top", parse_math=False)
+    write(0, -0.005, basis, transform=ax.transAxes, fontsize=8, color=GREY, va="top", parse_math=False)
 
 
 def note(ax: Any, text: str | None) -> None:
@@ -166,3 +166,7 @@ def note(ax: Any, text: str | None) -> None:
         style = {"ha": "center", "va": "top", "color": ALERT, "fontsize": 9, "zorder": 11}
         box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85}
         getattr(ax, "text2D", ax.text)(0.5, 0.99, text, transform=ax.transAxes, bbox=box, **style)
+
+
+def gene_title(ax: Axes, gene: str) -> None:
+    ax.set_title(shortened(gene), fontstyle="italic", fontsize=11, parse_math=False)

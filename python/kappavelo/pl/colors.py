@@ -9,11 +9,12 @@ from matplotlib import colormaps
 from matplotlib.colors import is_color_like, to_rgba_array
 
 from ..data import slots
-from ..data.lookup import gene_values, given_clusters
+from ..data.host import host_of
+from ..data.lookup import column, gene_values, given_clusters
 from ..errors import InputError
 from ..types import Array
 
-INK, FAINT, ALERT = "#1b1b1f", "#c9ccd1", "#b3261e"
+INK, GREY, FAINT, ALERT = "#1b1b1f", "#6b7078", "#c9ccd1", "#b3261e"
 RISING, FALLING = "#0072B2", "#D55E00"
 # Okabe and Ito's colours, then Paul Tol's muted ones; both sets are safe for colour-blind readers.
 _PALETTE = (
@@ -61,6 +62,20 @@ def groups(adata: AnnData, key: str) -> Groups:
     return Groups(key, column.codes, list(map(str, column.categories)), np.vstack([colors, to_rgba_array(FAINT)]))
 
 
+def _in_host(adata: AnnData, gene: str) -> Array | None:
+    """Any gene of the user's full object: from its `X`, or else its `raw`, or else its spliced counts."""
+    if (host := host_of(adata)) is None:
+        return None
+    for source, table in (
+        (host, host.X),
+        (host.raw, getattr(host.raw, "X", None)),
+        (host, host.layers.get(slots.SPLICED)),
+    ):
+        if table is not None and gene in source.var_names:
+            return column(table, int(np.argmax(source.var_names == gene)))
+    return None
+
+
 def coloring(adata: AnnData, color: str | None) -> Groups | Shades | None:
     """By a column of `obs` or a gene; by default, the clusters that the velocities were given."""
     if color is None and (color := given_clusters(adata)) is None:
@@ -72,8 +87,11 @@ def coloring(adata: AnnData, color: str | None) -> Groups | Shades | None:
             if column.dtype.kind in "iuf"
             else groups(adata, color)
         )
+    if (values := _in_host(adata, color)) is not None:
+        return Shades(color, values)
     if color in adata.var_names:
         return Shades(color, gene_values(adata, color, slots.MS))
     raise InputError(
-        f"{color!r} is neither a velocity gene nor a column of cell annotation ({slots.listing(adata.obs)})."
+        f"{color!r} is neither a velocity gene nor a column of cell annotation ({slots.listing(adata.obs)}). "
+        "After kv.add_results(), any gene of your full object will do."
     )

@@ -7,11 +7,8 @@ from anndata import AnnData
 
 from ..core.embedding.streamlines import Field, cell_arrows
 from ..core.flow.verdict import BELIEVED
-from ..core.kappa.gene_fit import outline
 from ..data import checks, slots, verdicts
 from ..data.cache import CellCache
-from ..data.genes import read_curves
-from ..data.lookup import gene_position
 from ..data.provenance import State
 from ..errors import InputError
 from ..runtime.progress import log
@@ -88,12 +85,3 @@ def graph_edges(adata: AnnData) -> tuple[Array, Array]:
         log.warning("The velocities have changed since the VeloViz graph was made. Run VeloViz again.")
     sample = np.random.default_rng(0).permutation(len(edges))[:_MOST_EDGES]
     return checks.coordinates(adata, slots.embedding_key("veloviz")), edges[np.sort(sample)]
-
-
-def fitted_curve(adata: AnnData, gene: str) -> Array | None:
-    """Phase × point × (Ms, Mu), induction first. `None` if the gene has no rates, as after eco-velo."""
-    position = gene_position(adata, gene)
-    if slots.U_SWITCH not in adata.var or not np.isfinite(adata.var[slots.BETA].iloc[position]):
-        return None
-    base = adata.var[[slots.S_BASE, slots.U_BASE]].to_numpy(float)[position]
-    return np.asarray(outline(read_curves(adata)[position])[..., ::-1] + base)

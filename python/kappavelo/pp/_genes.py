@@ -8,7 +8,7 @@ from ..core.base.counts import PearsonResiduals, Totals
 from ..data import checks, slots
 from ..data.blocks import keep_columns, map_cells, working
 from ..data.cache import CellCache
-from ..data.genes import MIN_GENES, check_genes_remain, kept_genes, leave_out, left_out_genes
+from ..data.genes import MIN_GENES, check_genes_remain, flow_genes, kept_genes, leave_out, left_out_genes, passing_genes
 from ..data.presets import preset_named
 from ..runtime.progress import log
 from ..types import Array, Matrix, PresetName, Selection
@@ -36,11 +36,13 @@ def select_genes(
     n_top_genes: int | None = None,
     min_counts: float | None = None,
     exclude_genes: Selection | None = None,
+    include_genes: Selection | None = None,
     n_threads: int | None = None,
 ) -> None:
-    """Check the counts, and mark the genes that vary and have enough of both kinds.
+    """Check the counts, and mark the genes that vary.
 
-    Genes are ranked by the variance of their Pearson residuals.
+    Genes are ranked by the variance of their Pearson residuals. One with too few unspliced counts has no say in the
+    direction; `preset="paper"` leaves it out.
 
     Parameters
     ----------
@@ -55,12 +57,14 @@ def select_genes(
         `preset="paper"` it is the gene's largest count: 4, or less if that would leave under 200 genes.
     exclude_genes
         Names or a mask of genes to leave out. Names that are not in the data are passed over.
+    include_genes
+        Names or a mask of genes to keep whatever the filters say.
     n_threads
         How many cores to use; by default all. The result does not depend on it.
 
     Writes
     ------
-    `residual_variance`, `velocity_variable`, `velocity_genes` and `left_out_because` in `var`,
+    `residual_variance`, `velocity_variable`, `velocity_genes`, `flow_genes` and `left_out_because` in `var`,
     `obs["velocity_unspliced_share"]`, and `uns["kappavelo"]["input"]`.
 
     Examples
@@ -75,6 +79,7 @@ def select_genes(
     checks.check_number("min_counts", min_counts, 0)
     settings = preset_named(preset)
     n_top_genes, excluded = n_top_genes or settings.n_top_genes, _excluded(adata, exclude_genes)
+    included = _included(adata, include_genes)
     with working("Selecting genes", n_threads):
         spliced, unspliced = checks.checked_totals(adata)
         variance = residual_variance(adata.layers[slots.SPLICED], spliced)
@@ -91,8 +96,12 @@ def select_genes(
     adata.var[slots.VELOCITY_GENES], adata.var[slots.LEFT_OUT_BECAUSE] = True, ""
     leave_out(adata, excluded, "excluded by the user")
     leave_out(adata, ~eligible, "too few counts")
-    leave_out(adata, ~variable, "not among the most variable")
-    leave_out(adata, level < max(min_counts, 1e-9), "too few counts")
+    leave_out(adata, ~variable & ~included, "not among the most variable")
+    adata.var[slots.FLOW_GENES] = passing_genes(adata) & (level >= max(min_counts, 1e-9))
+    if not settings.keeps_followers:
+        leave_out(adata, ~adata.var[slots.FLOW_GENES].to_numpy(), "too few counts")
+    if included.any() or slots.INCLUDED in adata.var:
+        adata.var[slots.INCLUDED] = included
     adata.obs[slots.UNSPLICED_SHARE] = checks.unspliced_share(spliced, unspliced)
     slots.note_parameters(adata, n_top_genes=n_top_genes, min_counts=min_counts)
     share = float(unspliced.per_cell.sum() / (spliced.per_cell.sum() + unspliced.per_cell.sum()))
@@ -117,6 +126,12 @@ def _excluded(adata: AnnData, given: Selection | None) -> Array:
     return checks.name_mask(adata.var_names, genes, "genes to leave out")
 
 
+def _included(adata: AnnData, given: Selection | None) -> Array:
+    if given is None or not len(genes := checks.as_vector(given)):
+        return np.zeros(adata.n_vars, bool)
+    return checks.name_mask(adata.var_names, genes, "genes to include")
+
+
 def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
     """Remove the genes that earlier steps marked.
 
@@ -129,8 +144,8 @@ def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
 
     Writes
     ------
-    The object keeps only the genes with `var["velocity_genes"]`. `uns["kappavelo"]["left_out"]` lists the others,
-    with the reason.
+    The object keeps only the genes with `var["velocity_genes"]`, and those given as `include_genes`.
+    `uns["kappavelo"]["left_out"]` lists the others, with the reason.
 
     Examples
     --------
@@ -144,6 +159,7 @@ def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
     check_genes_remain(adata)
     slots.record(adata)["left_out"] = left_out_genes(adata)
     genes = np.flatnonzero(kept_genes(adata))
+    adata.var[slots.FLOW_GENES], adata.var[slots.VELOCITY_GENES] = flow_genes(adata) & passing_genes(adata), True
     layers = dict(adata.layers)
     # anndata would copy each layer twice.
     adata.layers = {}

@@ -14,6 +14,7 @@ from ..data import checks, slots
 from ..data.blocks import is_lazy, new_layer, per_cell, shuffled_cells, take_cells, working
 from ..data.cache import CellCache
 from ..data.expression import fill_x
+from ..data.genes import flow_genes
 from ..data.lookup import count_scale, usable_cells
 from ..data.presets import Preset, preset_named
 from ..errors import InputError
@@ -128,7 +129,7 @@ def pca(
     checks.check_number("n_pcs", n_pcs, 1, 200, whole=True)
     settings = preset_named(preset)
     n_pcs, scale, spliced = n_pcs or settings.n_pcs, count_scale(adata), checks.count_layers(adata)[0]
-    genes = np.flatnonzero(np.broadcast_to(adata.var.get(slots.VARIABLE, True), adata.n_vars))
+    genes = np.flatnonzero(adata.var.get(slots.VARIABLE, flow_genes(adata)))
     transform = partial(_stabilised, genes=genes, settings=settings)
     with working("Principal components", n_threads):
         sample = take_cells(spliced, shuffled_cells(spliced, scale > 0)[:SAMPLE_CELLS], transform, scale)

@@ -14,13 +14,13 @@ from ..data import slots, verdicts
 from ..data.bases import all_bases
 from ..data.blocks import finite, per_cell
 from ..data.cache import CellCache
-from ..data.lookup import gene_values
 from ..errors import InputError
 from ..io.layers import named_counts
 from ..io.matching import matched_counts
 from ..io.parts import Packed, from_parts, pack, r_name, to_parts
 from ..methods import method_named
-from ..pl.geometry import Picture, fitted_curve, graph_edges, ink
+from ..pl.geometry import Picture, graph_edges, ink
+from ..pl.portrait import PhasePortrait, own_evidence
 from ..runtime.progress import log
 from ..tl.current import judged
 from ..tl.veloviz_space import common_components, observed_states, scaled_states
@@ -185,15 +185,14 @@ def picture(x: Parts, style: str, dimred: str | None = None, show_all: bool = Fa
 
 
 def portrait(x: Parts, gene: str) -> Packed | None:
-    adata = from_parts(x)
-    cells = pd.DataFrame({axis: gene_values(adata, gene, layer) for axis, layer in (("x", slots.MS), ("y", slots.MU))})
-    sides = fitted_curve(adata, gene)
-    if sides is None:
-        return pack({"cells": cells})
-    curve = pd.DataFrame(sides.reshape(-1, 2), columns=["x", "y"]).assign(
-        phase=np.repeat(["induction", "repression"], sides.shape[1])
-    )
-    return pack({"cells": cells, "curve": curve})
+    drawn = PhasePortrait.of(adata := from_parts(x), gene)
+    line = np.repeat(np.arange(len(drawn.lines)), list(map(len, drawn.lines)))
+    lines = pd.DataFrame(np.vstack([np.empty((0, 2)), *drawn.lines]), columns=["x", "y"]).assign(line=line)
+    marks = {"lines": lines, "heads": pd.DataFrame(drawn.heads(), columns=_SEGMENT).assign(ink=1.0)}
+    if drawn.names is not None:
+        marks = {"lines": lines.assign(phase=np.array(drawn.names)[line])}
+    cells = pd.DataFrame(drawn.cells, columns=["x", "y"])
+    return pack({"cells": cells, "note": drawn.note, "evidence": own_evidence(adata, gene), **marks})
 
 
 def colors(n: int) -> Packed | None:

@@ -16,9 +16,11 @@ from matplotlib.figure import Figure
 
 from .. import pl
 from ..core.flow.verdict import BELIEVED
+from ..core.rates.lag import FALSE_DISCOVERY_RATE
 from ..data import slots, verdicts
 from ..data.cache import CellCache, working_on
-from ..data.genes import top_genes
+from ..data.genes import flow_genes, has_curves, top_genes
+from ..data.host import reads_result
 from ..errors import InputError
 from ..io.output import atomically, check_output
 from ..pl.canvas import embedding_frame, scatter
@@ -28,7 +30,7 @@ from ..tl.current import up_to_date
 from ..types import Array, FilePath
 from .stability import split_half_cosines
 
-_PORTRAITS = 6
+_PORTRAITS, _ACROSS = 6, 3
 _LIBRARIES = ("numpy", "scipy", "numba", "anndata")
 
 
@@ -56,8 +58,11 @@ def _stability(vel: AnnData, basis: str | None) -> dict[str, object]:
     return {"failure": None, "rows": rows, "map": _image(draw, (5, 3.6))}
 
 
-def _portraits(vel: AnnData, color: str | None) -> str:
-    genes = top_genes(vel, _PORTRAITS)
+def _top_genes(vel: AnnData, color: str | None) -> dict[str, object]:
+    """Where genes were tested, only those that pass are shown."""
+    tested = slots.LAG_Q_VALUE in vel.var
+    n_leading = int(np.sum(vel.var[slots.LAG_Q_VALUE] < FALSE_DISCOVERY_RATE)) if tested else None
+    genes = top_genes(vel, _PORTRAITS)[:n_leading]
 
     def draw(panels: Array) -> None:
         for panel in panels.flat[len(genes) :]:
@@ -65,7 +70,9 @@ def _portraits(vel: AnnData, color: str | None) -> str:
         for gene, panel in zip(genes, panels.flat, strict=False):
             pl.phase(vel, gene, color=color, ax=panel)
 
-    return _image(draw, (10, 5.6), (2, _PORTRAITS // 2))
+    n_rows = -(-len(genes) // _ACROSS)
+    portraits = _image(draw, (10, 2.8 * n_rows), (n_rows, _ACROSS)) if genes else None
+    return {"n_leading": n_leading, "have_curves": has_curves(vel), "portraits": portraits}
 
 
 def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> str:
@@ -87,6 +94,7 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> s
         is_ours=CellCache.of(vel).method is not None,
         n_cells=vel.n_obs,
         n_genes=vel.n_vars,
+        n_flow_genes=flow_genes(vel).sum(),
         n_without_arrow=int(np.sum(~vel.obs[slots.HAS_ARROW])),
         nuclear_note=slots.NUCLEAR_NOTE if record["input"]["unspliced_share"] > slots.NUCLEAR_SHARE else None,
         left_out=record["left_out"]["reason"].astype(str).value_counts().to_dict(),
@@ -97,10 +105,11 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> s
         share=_image(lambda ax: pl.unspliced_share(vel, groupby, ax=ax), bar_size),
         confidence_map=_image(lambda ax: pl.confidence(vel, basis, ax=ax), (5, 3.6)),
         confidence_bars=_image(lambda ax: pl.confidence_by_cluster(vel, groupby, ax=ax), bar_size),
-        portraits=_portraits(vel, color),
+        top=_top_genes(vel, color),
     )
 
 
+@reads_result
 def report(
     vel: AnnData,
     path: FilePath,

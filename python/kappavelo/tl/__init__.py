@@ -1,5 +1,6 @@
 """Single steps from smoothed counts to arrows. Each works in place."""
 
+from ._add_results import add_results as add_results
 from ._balance import fit_per_gene, velocity
 from ._eco import mutual_neighbors
 from ._embed import embed

@@ -71,7 +71,7 @@ def velocity(adata: AnnData, *, n_threads: int | None = None) -> None:
 
 def _batch_alone(adata: AnnData, members: Array) -> AnnData:
     layers = {name: layer[members] for name, layer in zip((slots.MS, slots.MU), smoothed_layers(adata), strict=True)}
-    return AnnData(obs=adata.obs[members], var=adata.var[[]], layers=layers)
+    return AnnData(obs=adata.obs[members], var=adata.var.filter([slots.INCLUDED]), layers=layers)
 
 
 def fit_per_gene(
@@ -124,12 +124,12 @@ def fit_per_gene(
             filter_likelihood(batch, min_likelihood=min_likelihood)
             if pairs := [pair for pair, masks in known.items() if all(mask[members].any() for mask in masks)]:
                 filter_lineage(batch, pairs, cluster_key=str(cluster_key))
-            fitted.append(batch.var[[*slots.RATE_COLUMNS, slots.VELOCITY_GENES, slots.LEFT_OUT_BECAUSE]])
+            fitted.append(batch.var[[*slots.CURVE_COLUMNS, slots.VELOCITY_GENES, slots.LEFT_OUT_BECAUSE]])
             rates.append(_velocity_rates(batch))
         # A gene is described by the largest batch in which it passed.
         source = np.argmax([table[slots.VELOCITY_GENES] for table in fitted], axis=0)
         chosen = pd.concat(fitted).iloc[source * adata.n_vars + np.arange(adata.n_vars)]
-        adata.var = adata.var.drop(columns=slots.FLOW_SUPPORT, errors="ignore")
+        adata.var = adata.var.drop(columns=list(slots.FLOW_COLUMNS), errors="ignore")
         adata.var[chosen.columns] = chosen
         check_genes_remain(adata)
         _store_balance(cache, np.stack(rates), cache.batch)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from ..core.flow.inputs import FlowInputs, flow_inputs
 from ..core.flow.speeds import Flow, fit_speeds, measured_speed
 from ..core.flow.verdict import Verdict, judge
 from ..data import checks, slots
-from ..data.blocks import take_cells
+from ..data.blocks import dense, dense_columns, take_cells
 from ..data.cache import CellCache
+from ..data.genes import flow_genes
 from ..data.lookup import count_scale, smoothed_layers
 from ..data.prior import Prior
 from ..data.sample import Sample
@@ -41,12 +43,16 @@ def _find_flow(inputs: FlowInputs, guides: dict[str, Guide], clusters: Array) ->
 
 
 def fit_directions(cache: CellCache, prior: Prior) -> Iterator[tuple[Sample, FlowInputs, DirectionFit]]:
-    scale = count_scale(cache.adata)
+    scale, genes = count_scale(cache.adata), flow_genes(cache.adata)
     checks.check_enough_cells(cache.usable.sum())
     with step("Finding the direction"):
         everyone = np.concatenate([sample.sampled for sample in cache.samples])
         ends = np.cumsum([len(sample.sampled) for sample in cache.samples])[:-1]
-        moments = [np.split(take_cells(layer, everyone), ends) for layer in smoothed_layers(cache.adata)]
+        spliced, unspliced = smoothed_layers(cache.adata)
+        moments = [
+            np.split(take_cells(spliced, everyone, dense), ends),
+            np.split(take_cells(unspliced, everyone, partial(dense_columns, genes=genes)), ends),
+        ]
     averaged = slots.parameters(cache.adata).get("smooth", True)
     for sample in cache.samples:
         with step("Finding the direction"):
@@ -54,7 +60,7 @@ def fit_directions(cache: CellCache, prior: Prior) -> Iterator[tuple[Sample, Flo
             if not averaged:
                 ms, mu = sample.neighbors.mean(ms), sample.neighbors.mean(mu)
             noise = float(scale[sample.sampled].mean()) / sample.neighbors.index.shape[1]
-            inputs = flow_inputs(ms, mu, sample.neighbors, noise)
+            inputs = flow_inputs(ms, mu, genes, sample.neighbors, noise)
             del ms, mu
             fit = _find_flow(inputs, prior.guides(inputs.graph, sample), prior.cluster_of(sample.sampled))
         yield sample, inputs, fit

@@ -10,6 +10,7 @@ from ..core.embedding.diffusion import LANDMARKS, DiffusionMap
 from ..core.embedding.layout import force_layout, tethered, umap_layout
 from ..data import checks, slots
 from ..data.cache import CellCache, working_on
+from ..data.host import adds_to_result
 from ..runtime.progress import step
 from ..types import Array
 from ._projection import arrows_on, where_defined, write_arrows
@@ -57,6 +58,7 @@ def _laid_out(cache: CellCache, method: str, n_components: int, seed: int) -> Ar
     return positions
 
 
+@adds_to_result
 def embed(
     adata: AnnData,
     method: Embedding = "umap",

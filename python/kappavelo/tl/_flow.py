@@ -8,13 +8,11 @@ from anndata import AnnData
 
 from ..core.flow.inputs import N_COMPONENTS, FlowInputs
 from ..core.flow.pace import PaceModel, shrunken_pace
-from ..core.flow.rates import CURVE_CELLS, fit_rates
-from ..core.flow.speeds import Flow
 from ..core.flow.velocity import VelocityModel
+from ..core.rates.fit import fit_rates
 from ..data import checks, slots
-from ..data.blocks import dense, new_layer, per_cell, take_cells
+from ..data.blocks import dense, dense_columns, new_layer, per_cell, take_cells
 from ..data.cache import CellCache, working_on
-from ..data.genes import write_rates
 from ..data.lookup import count_scale, smoothed_layers
 from ..data.prior import Prior
 from ..data.sample import Sample
@@ -46,7 +44,7 @@ def _fit_batches(cache: CellCache, prior: Prior) -> tuple[list[DirectionFit], Ma
     pace_readers, velocity_makers = [], []
     for sample, inputs, fit in fit_directions(cache, prior):
         if not fits:
-            _write_flow_rates(adata, sample, inputs, fit.flow)
+            _write_rates(adata, sample, inputs, fit)
         field[sample.cells] = sample.spread(fit.flow.field)
         fits.append(fit)
         pace_readers.append(PaceModel.of(inputs, fit.flow, float(scale[sample.sampled].mean())).readings)
@@ -59,14 +57,19 @@ def _fit_batches(cache: CellCache, prior: Prior) -> tuple[list[DirectionFit], Ma
     return fits, velocity, pace
 
 
-def _write_flow_rates(adata: AnnData, sample: Sample, inputs: FlowInputs, flow: Flow) -> None:
+def _write_rates(adata: AnnData, sample: Sample, inputs: FlowInputs, fit: DirectionFit) -> None:
     with step("Fitting rates"):
-        shown = sample.sampled[:CURVE_CELLS]
-        rates = fit_rates(inputs, flow, *(take_cells(layer, shown) for layer in smoothed_layers(adata)))
-    adata.var[slots.FLOW_SUPPORT] = flow.support
-    write_rates(adata, rates.curves, rates.kappa)
-    adata.var[slots.U_BASE], adata.var[slots.S_BASE] = rates.u_base, rates.s_base
-    adata.var[slots.LIKELIHOOD], adata.var[slots.VELOCITY_GENES] = rates.likelihood, True
+        columns = partial(dense_columns, genes=inputs.genes)
+        spliced, unspliced = (take_cells(layer, sample.sampled, columns) for layer in checks.count_layers(adata))
+        scale = count_scale(adata)[sample.sampled]
+        rates = fit_rates(inputs, fit.flow.field, spliced, unspliced, scale, fit.verdict.p_value)
+    found = {slots.KAPPA: rates.beta.value, slots.LAG_Q_VALUE: rates.lag_q_value, slots.FLOW_SUPPORT: fit.flow.support}
+    for name, rate in ((slots.GAMMA, rates.gamma), (slots.BETA, rates.beta), (slots.ALPHA, rates.alpha)):
+        found = {name: rate.value, slots.ERRORS[name]: rate.error} | found
+    adata.var = adata.var.drop(columns=list(slots.CURVE_COLUMNS), errors="ignore").assign(
+        **{name: inputs.for_all_genes(values, np.nan) for name, values in found.items()},
+        **{slots.VELOCITY_GENES: True, slots.FLOW_GENES: inputs.genes},
+    )
 
 
 def fit_flow(
@@ -95,8 +98,9 @@ def fit_flow(
     Writes
     ------
     `layers["velocity"]`; `velocity_length`, `velocity_defined`, `velocity_pace` and `velocity_confidence` in `obs`;
-    the rates and `flow_support` in `var`; and the verdict, `uns["kappavelo"]["direction"]`. Arrows, pseudotime and
-    transitions of earlier velocities are made again, and their ranked genes are removed.
+    the rates, their errors, `lag_q_value` and `flow_support` in `var`; and the verdict,
+    `uns["kappavelo"]["direction"]`. Arrows, pseudotime and transitions of earlier velocities are made again, and
+    their ranked genes are removed.
 
     Examples
     --------

@@ -12,7 +12,7 @@ from ..core.kappa.time_scale import Source, kappa_lines
 from ..data import checks, slots
 from ..data.blocks import GENE_FIT_CELLS, map_genes, working
 from ..data.cache import CellCache
-from ..data.genes import kept_genes, leave_out, read_curves, write_rates
+from ..data.genes import leave_out, passing_genes, read_curves, write_rates
 from ..data.lookup import smoothed_layers, usable_cells
 from ..data.prior import lineage_masks
 from ..errors import InputError
@@ -60,7 +60,7 @@ def fit_kinetics(adata: AnnData, *, n_threads: int | None = None) -> None:
         fits = map_genes(_fit_finite, layers, fitted_cells(adata))
     failure = np.concatenate([fit.failure for fit in fits])
     curves = Curves(*(np.concatenate([getattr(fit.curves, name) for fit in fits]) for name in vars(fits[0].curves)))
-    adata.var = adata.var.drop(columns=slots.FLOW_SUPPORT, errors="ignore")
+    adata.var = adata.var.drop(columns=list(slots.FLOW_COLUMNS), errors="ignore")
     write_rates(adata, curves, np.where(failure == "", 1.0, np.nan))
     adata.var[slots.U_BASE] = adata.var[slots.S_BASE] = 0.0
     adata.var[slots.LIKELIHOOD] = np.concatenate([fit.likelihood for fit in fits])
@@ -154,7 +154,7 @@ def filter_likelihood(adata: AnnData, *, min_likelihood: float | None = None) ->
     checks.check_number("min_likelihood", min_likelihood, 0)
     likelihood = slots.require(adata, "var", slots.LIKELIHOOD, "Run kv.tl.fit_kinetics() first.").to_numpy()
     if min_likelihood is None:
-        fitted = likelihood[kept_genes(adata)]
+        fitted = likelihood[passing_genes(adata)]
         min_likelihood = min(_PAPER_LIKELIHOOD, float(np.median(fitted))) if len(fitted) else _PAPER_LIKELIHOOD
     leave_out(adata, ~(likelihood >= min_likelihood), "low likelihood")
     slots.note_parameters(adata, min_likelihood=min_likelihood)

@@ -11,6 +11,7 @@ from ..core.embedding import nystrom
 from ..data import checks, slots
 from ..data.bases import basis_of, default_basis, drawable_bases
 from ..data.cache import CellCache, working_on
+from ..data.host import adds_to_result
 from ..runtime.progress import step
 from ..types import Array
 
@@ -78,6 +79,7 @@ def write_arrows(cache: CellCache, arrows: dict[str, Array]) -> None:
         adata.uns["velocity_params"]["embeddings"] = list(dict.fromkeys([*listed, *arrows]))
 
 
+@adds_to_result
 def project(
     adata: AnnData,
     basis: str | None = None,

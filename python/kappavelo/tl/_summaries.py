@@ -5,7 +5,6 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from ..core.base.graph import Graph
 from ..core.base.neighbors import Neighbors
 from ..core.base.vectors import reciprocal
 from ..core.embedding import nystrom
@@ -13,10 +12,12 @@ from ..core.flow.pseudotime import pseudotime as time_along
 from ..data import checks, slots
 from ..data.blocks import finite, map_cells, working
 from ..data.cache import CellCache, working_on
+from ..data.host import adds_to_result
 from ..data.lookup import state_and_velocity
 from ..types import Array, Matrix, Sparse
 
 
+@adds_to_result
 def pseudotime(adata: AnnData, *, n_threads: int | None = None) -> None:
     """Order the cells by their travel time along the velocities.
 
@@ -42,13 +43,13 @@ def pseudotime(adata: AnnData, *, n_threads: int | None = None) -> None:
     with working_on(adata, "Pseudotime", n_threads) as cache:
         time, space = np.full(adata.n_obs, np.nan, np.float32), cache.space
         for sample in cache.samples:
-            graph = Graph.of(sample.neighbors.mean(space.points[sample.sampled]), sample.neighbors)
-            found = sample.spread(time_along(graph, space.velocity[sample.sampled]))
+            found = sample.spread(time_along(cache.graph_of(sample), space.velocity[sample.sampled]))
             time[sample.cells] = (found - found.min()) / (np.ptp(found) or 1)
         adata.obs[slots.PSEUDOTIME] = time
         cache.note(slots.PSEUDOTIME)
 
 
+@adds_to_result
 def transitions(adata: AnnData, *, n_threads: int | None = None) -> None:
     """Find how likely each cell is to move to each of its neighbours.
 
@@ -79,15 +80,18 @@ def transitions(adata: AnnData, *, n_threads: int | None = None) -> None:
             adata.obsp[slots.TRANSITIONS] = others.graph(probabilities)
 
 
-def _cluster_sums(velocity: Matrix, membership: Sparse) -> Array:
-    values = finite(velocity)
-    return np.stack([membership.T @ values, membership.T @ values**2]).astype(np.float64)
+def _sums(state: Matrix, velocity: Matrix, membership: Sparse) -> Array:
+    """Each cluster's sum of velocities, then all cells' sums of states and of their squares."""
+    levels, counted = finite(state).astype(np.float64), np.ravel(membership.sum(axis=1))
+    return np.vstack([membership.T @ finite(velocity), counted @ levels, counted @ levels**2])
 
 
+@adds_to_result
 def rank_genes(adata: AnnData, groupby: str, *, n_genes: int = 50, n_threads: int | None = None) -> pd.DataFrame:
-    """Rank genes by how much faster they rise in each cluster than in the other cells.
+    """List the genes that rise fastest in each cluster.
 
-    The score is the difference in mean velocity over its pooled standard deviation.
+    The score is the gene's mean velocity in the cluster, over the standard deviation of its `Ms` in all cells. Genes
+    that do not rise there are not listed.
 
     Parameters
     ----------
@@ -96,7 +100,7 @@ def rank_genes(adata: AnnData, groupby: str, *, n_genes: int = 50, n_threads: in
     groupby
         The column of `obs` with the clusters.
     n_genes
-        How many genes to list for each cluster.
+        How many genes to list for each cluster, at most.
     n_threads
         How many cores to use; by default all. The result does not depend on it.
 
@@ -121,18 +125,19 @@ def rank_genes(adata: AnnData, groupby: str, *, n_genes: int = 50, n_threads: in
     shape = adata.n_obs, len(clusters.categories)
     membership = sparse.csr_matrix((np.ones(len(cells), np.float32), (cells, clusters.codes[cells])), shape)
     with working("Ranking genes", n_threads):
-        sums = np.sum(map_cells(_cluster_sums, state_and_velocity(adata)[1], membership), axis=0)
-    sizes = np.bincount(clusters.codes[cells], minlength=shape[1])[:, None]
-    mean, square = sums * reciprocal(sizes)
-    rest_mean, rest_square = (sums.sum(axis=1, keepdims=True) - sums) * reciprocal(len(cells) - sizes)
-    score = (mean - rest_mean) * reciprocal(np.sqrt(np.maximum(square - mean**2 + rest_square - rest_mean**2, 0) / 2))
+        sums = np.sum(map_cells(_sums, *state_and_velocity(adata), membership), axis=0)
+    mean = sums[:-2] * reciprocal(np.bincount(clusters.codes[cells], minlength=shape[1]))[:, None]
+    level, square = sums[-2:] / max(len(cells), 1)
+    score = mean * reciprocal(np.sqrt(np.maximum(square - level**2, 0)))
     best = np.argsort(-score, axis=1, kind="stable")[:, :n_genes]
+    cluster, rank = np.nonzero(np.take_along_axis(score, best, 1) > 0)
+    genes = best[cluster, rank]
     table = pd.DataFrame(
         {
-            "cluster": np.repeat(clusters.categories.astype(str), best.shape[1]),
-            "gene": adata.var_names[best.ravel()],
-            "score": np.take_along_axis(score, best, 1).ravel(),
-            "mean_velocity": np.take_along_axis(mean, best, 1).ravel(),
+            "cluster": np.asarray(clusters.categories.astype(str))[cluster],
+            "gene": adata.var_names[genes],
+            "score": score[cluster, genes],
+            "mean_velocity": mean[cluster, genes],
         }
     )
     slots.record(adata)["ranked_genes"] = table

@@ -23,6 +23,7 @@ def store_velocities(
     With `partners`, only the cells that have one get an arrow.
     """
     adata, record = cache.adata, slots.record(cache.adata)
+    adata.uns.pop(slots.ADDED, None)  # the object is a result itself now
     for key in ("direction", "ranked_genes"):
         record.pop(key, None)
     for key in ("n_candidates", "n_partners", "smooth_arrows"):

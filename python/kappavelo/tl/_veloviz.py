@@ -13,6 +13,7 @@ from ..core.embedding.veloviz import CommonComponents, composite_graph
 from ..data import checks, slots
 from ..data.blocks import finite, per_cell, working
 from ..data.cache import working_on
+from ..data.host import adds_to_result
 from ..errors import InputError
 from ..types import Array, Matrix, Sparse
 from ._projection import arrows_on, write_arrows
@@ -130,6 +131,7 @@ def _place(state: Matrix, scale: Array, velocity: Matrix, *, components: CommonC
     return components.place(scaled_states(state, scale), finite(velocity))
 
 
+@adds_to_result
 def veloviz(
     adata: AnnData,
     *,

@@ -16,6 +16,7 @@ from ..data import slots, verdicts
 from ..data.blocks import finite, take_cells
 from ..data.cache import CellCache, working_on
 from ..data.genes import kept_genes
+from ..data.host import adds_to_result
 from ..data.lookup import state_and_velocity
 from ..data.prior import Prior
 from ..data.sample import Sample
@@ -91,13 +92,15 @@ def judge_velocities(
     """The verdict for velocities that another method made. They are compared with the flow in their own genes."""
     fits, velocity, genes = [], state_and_velocity(cache.adata)[1], kept_genes(cache.adata)
     for sample, inputs, fit in batches:
-        projection = inputs.projection * genes[:, None]
-        theirs = take_cells(velocity, sample.sampled, finite) @ (projection * reciprocal(inputs.s.spread)[:, None])
+        projection = inputs.projection * genes[inputs.genes, None]
+        per_count = inputs.for_all_genes(projection * reciprocal(inputs.s.spread)[:, None])
+        theirs = take_cells(velocity, sample.sampled, finite) @ per_count
         ours = fit.flow.field @ (inputs.s_loadings @ projection)
         fits.append(replace(fit, verdict=fit.verdict.vouching(ours, theirs)))
     write_verdict(cache, fits, prior)
 
 
+@adds_to_result
 def direction(
     adata: AnnData, *, cluster_key: str | None = None, lineage: Lineage | None = None, n_threads: int | None = None
 ) -> None:

@@ -8,7 +8,7 @@ from ..core.embedding.veloviz import CommonComponents, overdispersed
 from ..data import checks, slots
 from ..data.blocks import dense, finite, take_cells
 from ..data.cache import CellCache
-from ..data.genes import kept_genes
+from ..data.genes import flow_genes, kept_genes
 from ..data.lookup import count_scale, state_and_velocity
 from ..errors import InputError
 from ..types import Array, Matrix
@@ -41,7 +41,7 @@ def common_components(
         raise InputError(
             "The states that velocities start from hold NaN or infinite values. Remove those cells or genes."
         )
-    genes = np.flatnonzero(kept_genes(cache.adata) & np.isfinite(velocity).any(axis=0))
+    genes = np.flatnonzero(kept_genes(cache.adata) & flow_genes(cache.adata) & np.isfinite(velocity).any(axis=0))
     if select_genes and len(genes):
         genes = genes[overdispersed(state[:, genes])]
     if not len(genes):

@@ -136,16 +136,17 @@ class PearsonResiduals:
         return np.asarray(mean_square - mean**2)
 
 
-def fingerprints(block: Matrix) -> Array:
+def fingerprints(block: Matrix, genes: Array | None = None) -> Array:
     """A pseudo-random number for each row that depends on its values but not on their order.
 
-    Sampling by it makes results independent of the order and the names of cells and genes.
+    Only `genes` (a mask) count. Sampling by it makes results independent of the order and the names of cells and genes.
     """
     values: Any = as_counts(block) if sparse.issparse(block) else np.asarray(block, np.float32)
+    counted = np.ones(values.shape[1], bool) if genes is None else genes
     squares = values.power(2) if sparse.issparse(values) else np.square(values)
     mixed = np.zeros(values.shape[0], np.uint64)
     for moment in (values, squares):
-        sums = moment @ np.ones(values.shape[1]) if sparse.issparse(moment) else moment.sum(axis=1, dtype=np.float64)
+        sums = moment @ counted.astype(float) if sparse.issparse(moment) else moment.sum(1, np.float64, where=counted)
         mixed = (mixed ^ sums.astype(np.float32).view(np.uint32)) * np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
     return mixed * np.uint64(0xBF58476D1CE4E5B9)

@@ -32,6 +32,9 @@ class Neighbors:
         parts = weights.ravel(), self.index.ravel(), np.arange(n_rows + 1) * k
         return sparse.csr_matrix(parts, (n_rows, n_columns or n_rows), copy=True)
 
+    def nearest(self, k: int) -> "Neighbors":
+        return Neighbors(self.index[:, :k], self.distance[:, :k])
+
     def mean(self, values: Array, counted: Array | None = None) -> Array:
         """Each query's mean of `values` over its neighbours, or over those of them that are `counted`."""
         weights = np.ones(self.index.shape, np.float32) if counted is None else counted[self.index].astype(np.float32)

@@ -22,6 +22,12 @@ class Components:
     loadings: Array
     offset: Array
 
+    def among(self, genes: Array) -> "Components":
+        """For blocks with more genes, where `genes` (a mask) are these components' own."""
+        loadings = np.zeros((len(genes), len(self.offset)), self.loadings.dtype)
+        loadings[genes] = self.loadings
+        return Components(loadings, self.offset)
+
     def displace(self, block: Matrix) -> Array:
         """Differences between states, in component space."""
         # Sparse rows are summed in double precision, so that the order of genes leaves no trace.

@@ -50,14 +50,32 @@ class Portraits:
 
 
 @dataclass(frozen=True)
+class Followers:
+    """Genes that move with the flow, and have no say in it."""
+
+    spread: Array
+    loadings: Array
+
+    @classmethod
+    def of(cls, smoothed: Array, decoder: Array) -> "Followers":
+        s = Standardised.of(smoothed)
+        return cls(s.spread, decoder @ s.values)
+
+
+@dataclass(frozen=True)
 class FlowInputs:
-    """`u` is divided by the share. `coordinates` are `s` times `projection`, and the loadings
+    """Of the `genes` (a mask) that have a say in the flow. All others are `followers`.
+
+    `u` is divided by each cell's share. `coordinates` are `s` times `projection`, and the loadings
     (components × genes) regress each layer on them. The verdict reads only the `clean` portraits.
     """
 
+    genes: Array
+    followers: Followers
     s: Standardised
     u: Standardised
     share: Share
+    cell_share: Array
     correlation: Array
     weight: Array
     half: Array
@@ -68,6 +86,12 @@ class FlowInputs:
     graph: Graph
     clean: Portraits
 
+    def for_all_genes(self, values: Array, of_followers: Array | float = 0.0) -> Array:
+        """A table with a row for each of `genes`, spread out to one for every gene."""
+        table = np.empty((len(self.genes), *values.shape[1:]), values.dtype)
+        table[self.genes], table[~self.genes] = values, of_followers
+        return table
+
 
 def _decoder(coordinates: Array) -> Array:
     """Components × cells: times a layer, it gives the loadings."""
@@ -75,8 +99,9 @@ def _decoder(coordinates: Array) -> Array:
     return np.asarray(np.linalg.inv(gram + (1e-6 * gram.max() + 1e-30) * np.eye(len(gram))) @ coordinates.T, np.float32)
 
 
-def flow_inputs(ms: Array, mu: Array, neighbors: Neighbors, noise: float) -> FlowInputs:
-    """`noise` is the sampling variance of a smoothed value, per unit of that value."""
+def flow_inputs(ms: Array, mu: Array, genes: Array, neighbors: Neighbors, noise: float) -> FlowInputs:
+    """`mu` holds only the `genes`. `noise` is the sampling variance of a smoothed value, per unit of that value."""
+    ms, others = ms.compress(genes, axis=1), ms.compress(~genes, axis=1)
     s = Standardised.of(ms)
     share = Share.from_moments(s.mean * s.spread, s.spread, mu.mean(axis=0), noise)
     cell_share = share.of(ms, mu)
@@ -100,6 +125,21 @@ def flow_inputs(ms: Array, mu: Array, neighbors: Neighbors, noise: float) -> Flo
     half[np.lexsort((s.mean, weight))[::2]] = True
     graph = Graph.of(neighbors.mean(coordinates), neighbors)
     clean = Portraits(neighbors.mean(cleaned), s_clean, u_clean)
+    followers = Followers.of(others, decoders[:N_COMPONENTS])
     return FlowInputs(
-        s, u, share, correlation, weight, half, projection, coordinates, s_loadings, u_loadings, graph, clean
+        genes,
+        followers,
+        s,
+        u,
+        share,
+        cell_share,
+        correlation,
+        weight,
+        half,
+        projection,
+        coordinates,
+        s_loadings,
+        u_loadings,
+        graph,
+        clean,
     )

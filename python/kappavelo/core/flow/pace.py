@@ -54,8 +54,9 @@ class PaceModel:
         halves = np.stack([votes * genes[:, None] for genes in (~inputs.half, inputs.half)])
         per_u = np.column_stack([votes * reciprocal(inputs.u.spread)[:, None], inputs.share.per_u])
         per_s = np.column_stack([votes * (flow.slope * reciprocal(inputs.s.spread))[:, None], inputs.share.per_s])
-        per_u, per_s = (np.ascontiguousarray(table, np.float32) for table in (per_u, per_s))
-        return cls(per_u, per_s, inputs.half.astype(np.uint8), flow.intercept @ halves, signature @ halves)
+        per_u, per_s = (inputs.for_all_genes(table.astype(np.float32)) for table in (per_u, per_s))
+        half = inputs.for_all_genes(inputs.half.astype(np.uint8))
+        return cls(per_u, per_s, half, flow.intercept @ halves, signature @ halves)
 
     def readings(self, spliced: Matrix, unspliced: Matrix, scale: Array, field: Array) -> Array:
         """Cells × 2. NaN for a cell without unspliced counts."""

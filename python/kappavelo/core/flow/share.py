@@ -1,5 +1,6 @@
 """A cell's unspliced share, which varies for technical reasons and would pass for a lag."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,10 @@ class Share:
         weight = (per_s * per_u > 0) / (change + _FLATTEST + sampling)
         weight /= max(weight.sum(), 1e-30)
         return cls((weight * per_u).astype(np.float32), (weight * per_s).astype(np.float32), weight**2 @ sampling)
+
+    def widened(self, widen: Callable[[Array], Array]) -> "Share":
+        """For tables with more genes, which do not count."""
+        return Share(widen(self.per_u), widen(self.per_s), self.noise)
 
     def of(self, s: Array, u: Array) -> Array:
         share = (u @ self.per_u) * reciprocal(s @ self.per_s)

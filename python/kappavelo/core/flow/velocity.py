@@ -52,15 +52,15 @@ class VelocityModel:
 
     @classmethod
     def of(cls, inputs: FlowInputs, flow: Flow) -> "VelocityModel":
-        own, loadings = flow.own_weight / flow.lag, inputs.s_loadings
+        own, loadings, widen = flow.own_weight / flow.lag, inputs.s_loadings, inputs.for_all_genes
         return cls(
-            inputs.share,
-            loadings,
+            inputs.share.widened(widen),
+            widen(loadings.T, inputs.followers.loadings.T).T,
             ripple=loadings * (_RIPPLE_SHARE * inputs.weight / inputs.weight.sum()) @ loadings.T,
-            per_change=(1 - flow.own_weight) * inputs.s.spread,
-            per_u=own * inputs.s.spread * reciprocal(inputs.u.spread),
-            per_s=own * flow.slope,
-            offset=own * flow.intercept * inputs.s.spread,
+            per_change=widen((1 - flow.own_weight) * inputs.s.spread, inputs.followers.spread),
+            per_u=widen(own * inputs.s.spread * reciprocal(inputs.u.spread)),
+            per_s=widen(own * flow.slope),
+            offset=widen(own * flow.intercept * inputs.s.spread),
         )
 
     def velocity(self, ms: Array, mu: Array, field: Array, pace: Array) -> Array:

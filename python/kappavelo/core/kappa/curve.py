@@ -12,9 +12,9 @@ from ...types import Array
 
 SEGMENTS = 20
 INDUCTION, REPRESSION = 0, 1
-BY_SLOPE = -1
-_LOWER = np.log(np.array([1e-2, 1e-3, 1e-3, 0.02]))
-_UPPER = np.log(np.array([1e3, 1e3, 1e3, 12.0]))
+_GRID = 24
+_LOWER = np.log(np.array([1e-2, 1e-3, 0.02, 0.02]))
+_UPPER = np.log(np.array([1e3, 1e3, 50.0, 12.0]))
 _MAX_STEPS = 30
 _TOLERANCE = 1e-3
 
@@ -39,13 +39,11 @@ def trace(parameters: Array, vertices: Array) -> None:
 
 
 @kernel
-def project(
-    u: Array, s: Array, phase: Array, parameters: Array, vertices: Array, position: Array, offsets: Array
-) -> None:
+def project(u: Array, s: Array, parameters: Array, vertices: Array, position: Array, offsets: Array) -> None:
     """Find each point's nearest place on its phase of the curve.
 
     `position` counts segments from the origin, through induction and then repression; `offsets`
-    (2 × points) run from the curve to the point. A phase of `BY_SLOPE` follows the paper's rule.
+    (2 × points) run from the curve to the point. A point above the steady-state line is in induction.
     """
     slope, n_segments = np.exp(parameters[1]), vertices.shape[1] - 1
     members = np.empty(len(u), np.int32)
@@ -61,7 +59,7 @@ def project(
         n = 0
         for i in range(len(u)):
             members[n], own_u[n], own_s[n], best[n], place[n] = i, u[i], s[i], np.inf, 0
-            n += (u[i] <= slope * s[i] if phase[i] == BY_SLOPE else phase[i] == REPRESSION) == side
+            n += (u[i] <= slope * s[i]) == side
         for segment in range(n_segments):
             u0, s0 = np.float32(vertices[side, segment, 0]), np.float32(vertices[side, segment, 1])
             du, ds = np.float32(vertices[side, segment + 1, 0] - u0), np.float32(vertices[side, segment + 1, 1] - s0)
@@ -81,32 +79,27 @@ def project(
 
 
 @kernel
-def bin_cells(u: Array, s: Array, phase: Array, grid: int) -> tuple[Array, Array, Array, Array]:
-    """Centroids of the cells on a grid, by phase, so that an EM step does not grow with cells."""
+def bin_cells(u: Array, s: Array) -> tuple[Array, Array, Array]:
+    """Centroids of the cells on a grid, so that an EM step does not grow with cells."""
     u_low, u_high, s_low, s_high = np.inf, -np.inf, np.inf, -np.inf
     for i in range(len(u)):
         u_low, u_high, s_low, s_high = min(u_low, u[i]), max(u_high, u[i]), min(s_low, s[i]), max(s_high, s[i])
-    u_step, s_step = grid / (u_high - u_low + 1e-9), grid / (s_high - s_low + 1e-9)
-    sums = np.zeros((3 * grid * grid, 3))
+    u_step, s_step = _GRID / (u_high - u_low + 1e-9), _GRID / (s_high - s_low + 1e-9)
+    sums = np.zeros((_GRID * _GRID, 3))
     for i in range(len(u)):
-        row, column = min(int((u[i] - u_low) * u_step), grid - 1), min(int((s[i] - s_low) * s_step), grid - 1)
-        slot = ((phase[i] + 1) * grid + row) * grid + column
+        row, column = min(int((u[i] - u_low) * u_step), _GRID - 1), min(int((s[i] - s_low) * s_step), _GRID - 1)
+        slot = row * _GRID + column
         sums[slot, 0] += 1
         sums[slot, 1] += u[i]
         sums[slot, 2] += s[i]
-    bin_u, bin_s, weight, bin_phase = (
-        np.empty(len(sums)),
-        np.empty(len(sums)),
-        np.empty(len(sums)),
-        np.empty(len(sums), np.int8),
-    )
+    bin_u, bin_s, weight = np.empty(len(sums)), np.empty(len(sums)), np.empty(len(sums))
     n = 0
     for slot in range(len(sums)):
         if sums[slot, 0] > 0:
-            weight[n], bin_phase[n] = sums[slot, 0] / len(u), slot // (grid * grid) - 1
+            weight[n] = sums[slot, 0] / len(u)
             bin_u[n], bin_s[n] = sums[slot, 1] / sums[slot, 0], sums[slot, 2] / sums[slot, 0]
             n += 1
-    return bin_u[:n], bin_s[:n], bin_phase[:n], weight[:n]
+    return bin_u[:n], bin_s[:n], weight[:n]
 
 
 @kernel
@@ -152,9 +145,7 @@ def _damped_step(system: Array, damping: float, parameters: Array, trial: Array)
 
 
 @kernel
-def refine(
-    u: Array, s: Array, phase: Array, weight: Array, parameters: Array, gamma_range: tuple[float, float]
-) -> float:
+def refine(u: Array, s: Array, weight: Array, parameters: Array) -> float:
     """EM on `parameters`, in place: project the points, then take a Levenberg-Marquardt step."""
     vertices, system, trial = np.empty((2, SEGMENTS + 1, 2)), np.empty((4, 5)), parameters.copy()
     position, offsets = np.zeros(len(u)), np.zeros((2, len(u)))
@@ -163,7 +154,7 @@ def refine(
         highest = max(highest, level)
     for _ in range(_MAX_STEPS):
         trace(trial, vertices)
-        project(u, s, phase, trial, vertices, position, offsets)
+        project(u, s, trial, vertices, position, offsets)
         trial_loss = 0.0
         for i in range(len(u)):
             trial_loss += weight[i] * (offsets[0, i] ** 2 + offsets[1, i] ** 2)
@@ -182,5 +173,4 @@ def refine(
         _damped_step(system, damping, parameters, trial)
         # Nothing pins down a switch beyond the last cell.
         trial[0] = min(trial[0], np.log(highest))
-        trial[2] = min(max(trial[2], np.log(gamma_range[0])), np.log(gamma_range[1]))
     return loss

@@ -9,10 +9,6 @@ from . import curve
 
 MIN_CELLS = 10
 _NEAR_ORIGIN = 0.1
-_CLEAR_CHANGE = 0.3
-_FREE_GRID, _GUIDED_GRID = 24, 12
-# Bounds on γ/β. A portrait hardly tells γ/β from β/γ, so our default takes decay to be not much faster than splicing.
-_FREE_GAMMA, _GUIDED_GAMMA = (0.02, 50.0), (0.1, 2.0)
 # (slope relative to the cloud's, γ, duration): a full loop, a rise alone, a fall alone, a thin loop.
 _STARTS = np.log([(1.0, 1.0, 3.0), (0.5, 0.7, 1.0), (1.6, 0.7, 5.0), (1.0, 5.0, 1.5)])
 
@@ -61,10 +57,10 @@ class Portrait:
     offsets: Array
 
     @classmethod
-    def of(cls, u: Array, s: Array, parameters: Array, phase: Array | None = None) -> "Portrait":
+    def of(cls, u: Array, s: Array, parameters: Array) -> "Portrait":
         vertices, position, offsets = np.empty((2, curve.SEGMENTS + 1, 2)), np.zeros(len(u)), np.zeros((2, len(u)))
         curve.trace(parameters, vertices)
-        curve.project(u, s, _by_slope(len(u)) if phase is None else phase, parameters, vertices, position, offsets)
+        curve.project(u, s, parameters, vertices, position, offsets)
         return cls(u, s, parameters, vertices, position, offsets)
 
     @property
@@ -77,10 +73,6 @@ class Portrait:
         mean_square = signed @ signed / len(signed)
         variance = max(mean_square - (signed.sum() / len(signed)) ** 2, 1e-12)
         return float(np.exp(-mean_square / (2 * variance)) / np.sqrt(2 * np.pi * variance))
-
-
-def _by_slope(n_cells: int) -> Array:
-    return np.full(n_cells, curve.BY_SLOPE, np.int8)
 
 
 def standardised(block: Array) -> tuple[Array, Array]:
@@ -126,30 +118,12 @@ def fit_curves(mu: Array, ms: Array) -> GeneFits:
     parameters, likelihood = np.full((len(u), 4), np.nan), np.full(len(u), np.nan)
     for gene in np.flatnonzero(failure == ""):
         gene_u, gene_s = u[gene][fitted[gene]], s[gene][fitted[gene]]
-        bins = curve.bin_cells(gene_u, gene_s, _by_slope(len(gene_u)), _FREE_GRID)
-        bin_u, bin_s, _, weight = bins
+        bins = curve.bin_cells(gene_u, gene_s)
+        bin_u, bin_s, weight = bins
         slope = np.sqrt((weight @ bin_u**2) / (weight @ bin_s**2))
         starts = np.column_stack([np.full(len(_STARTS), np.log(0.85 * bin_u.max())), _STARTS])
         starts[:, 1] += np.log(slope)
-        losses = [curve.refine(*bins, start, _FREE_GAMMA) for start in starts]
+        losses = [curve.refine(*bins, start) for start in starts]
         parameters[gene] = starts[np.argmin(losses)]
         likelihood[gene] = Portrait.of(gene_u, gene_s, parameters[gene]).likelihood
     return GeneFits(Curves.from_parameters(parameters, u_unit, s_unit), likelihood, failure)
-
-
-def fit_guided_curves(u: Array, s: Array, change: Array, slope: Array) -> tuple[Array, Array]:
-    """Parameters and likelihoods where each cell's `change` is known, and each gene's slope nearly.
-
-    The arrays are genes × cells, in units of standard deviation, above each gene's resting level.
-    """
-    clear = _CLEAR_CHANGE * np.sqrt((change**2).mean(axis=1, keepdims=True))
-    phase = np.select([change > clear, change < -clear], [curve.INDUCTION, curve.REPRESSION], curve.BY_SLOPE).astype(
-        np.int8
-    )
-    top = np.maximum(percentile(u, 0.98), 0.1)
-    parameters = np.log(np.column_stack([top, np.clip(slope, 0.5, 1.5), np.full(len(u), 0.7), np.full(len(u), 3.0)]))
-    likelihood = np.empty(len(u))
-    for gene in range(len(u)):
-        curve.refine(*curve.bin_cells(u[gene], s[gene], phase[gene], _GUIDED_GRID), parameters[gene], _GUIDED_GAMMA)
-        likelihood[gene] = Portrait.of(u[gene], s[gene], parameters[gene], phase[gene]).likelihood
-    return parameters, likelihood

@@ -1,0 +1,1 @@
+"""Where the flow starts and ends, and what lies between."""
