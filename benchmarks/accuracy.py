@@ -1,4 +1,4 @@
-"""Direction on real and simulated data beside scVelo, then the verdict, the confidence and the rates.
+"""Direction on real and simulated data beside scVelo, then the verdict and the confidence.
 
 The peers take most of an hour, so their scores are kept in output/peer_accuracy.json.
 """
@@ -138,12 +138,6 @@ def other_figures() -> None:
             spearmanr(r.obs["velocity_length"], np.linalg.norm(tree.layers["true_velocity"], axis=1))[0]
             for r, tree in zip(results, trees, strict=True)
         ],
-        **{
-            f"Tree: log {rate} of changing genes against the truth, Pearson": [
-                np.log(r.var.loc[r.var["dynamic"], [rate, f"true_{rate}"]]).corr().iloc[0, 1] for r in results
-            ]
-            for rate in ("gamma", "beta")
-        },
     }.items():
         row(check, f"{np.mean(values):.2f} (20 seeds: {min(values):.2f} to {max(values):.2f})")
     cells = kv.kappa_velo(kv.simulate.counts("line", backward_fraction=0.15, random_state=101)).obs

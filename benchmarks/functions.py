@@ -60,6 +60,7 @@ def calls(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
     for tool in (kv.tl.direction, kv.tl.project, kv.tl.pseudotime, kv.tl.transitions):
         yield tool.__name__, partial(tool, vel)
     yield "rank_genes", partial(kv.tl.rank_genes, vel, "clusters")
+    yield "add_results", partial(kv.add_results, anndata.AnnData(obs=counts.obs, var=counts.var), vel)
     for method in ("pca", "diffmap", "force", "tsne", "umap"):
         yield f"embed, {method}", partial(kv.tl.embed, vel, method)
     yield "veloviz", partial(kv.tl.veloviz, vel)
@@ -73,7 +74,7 @@ def calls(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
     )
     yield "trajectory_consistency", partial(kv.metrics.trajectory_consistency, layout, time)
     for name in kv.pl.__all__:
-        gene = [vel.var["likelihood"].idxmax()] if name in ("phase", "gene", "kappa") else []
+        gene = [vel.var["lag_q_value"].idxmin()] if name in ("phase", "gene", "kappa") else []
         yield f"pl.{name}", partial(saved, getattr(kv.pl, name), vel, *gene)
     for suffix in ("pdf", "svg"):
         yield f"pl.stream, {suffix}", partial(saved, kv.pl.stream, vel, suffix=suffix)

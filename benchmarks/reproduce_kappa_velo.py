@@ -124,7 +124,7 @@ def pancreas() -> None:
         "κ-velo, paper": kv.kappa_velo(counts, preset="paper", lineage=LINEAGE, cluster_key="clusters"),
         "κ-velo, default": kv.kappa_velo(counts, cluster_key="clusters"),
     }
-    rates = {name: vel.var["beta"] for name, vel in results.items()}
+    rates = {"κ-velo, paper": results["κ-velo, paper"].var["beta"]}
     rates["scVelo dynamical"] = workflow("scVelo dynamical", arrows=False)(counts).var["fit_beta"].dropna()
     with figure("kappa-velo-4", 1, 3) as axes:
         for name, beta in rates.items():
