@@ -31,7 +31,7 @@ def _start(data: AnnData, **columns: str | None) -> AnnData:
     adata = as_anndata(data)
     layers = {name: layer.tocsr() if is_sparse(layer) else layer for name, layer in named_counts(adata).items()}
     vel = AnnData(
-        obs=adata.obs.drop(columns=list(slots.OWN_CELL_COLUMNS), errors="ignore"),
+        obs=adata.obs.drop(columns=list(slots.own_cell_slots(adata)), errors="ignore"),
         var=adata.var.drop(columns=list(slots.OWN_GENE_COLUMNS), errors="ignore"),
         layers=layers,
         shape=adata.shape,
@@ -40,7 +40,7 @@ def _start(data: AnnData, **columns: str | None) -> AnnData:
     vel.obsm = {
         key: value.copy()
         for key, value in adata.obsm.items()
-        if key not in HIDDEN and not key.startswith(slots.arrows_key(""))
+        if key not in HIDDEN and (key == slots.COUNT_PCS or not slots.is_derived(adata, key))
     }
     vel.uns = {
         key: deepcopy(value) for key, value in adata.uns.items() if key.endswith("_colors") or key == slots.DIMRED_NAMES

@@ -21,3 +21,5 @@ AmbiguousRule: TypeAlias = Literal["spliced", "unspliced", "drop"]
 Lineage: TypeAlias = Sequence[Sequence[str | int]]
 # Cells or genes: by name, by position, or as a mask.
 Selection: TypeAlias = str | int | Collection[str] | Collection[int] | Array
+# Where lineages end: clusters by name, or the cells of each end.
+Ends: TypeAlias = str | int | Collection[str] | Collection[int] | Mapping[str, Selection]

@@ -73,20 +73,19 @@ def own_gene_columns(host: AnnData) -> "pd.Index[Any]":
 
 
 def forget_derived(host: AnnData) -> None:
-    """Before a new result comes: arrows and graphs of the last one would be taken for its own."""
-    for key in {*host.uns.get(slots.CHECKSUMS, {}), *slots.OWN_CELL_TABLES} & {*filter(slots.is_derived, host.obsm)}:
-        del host.obsm[key]
+    """Before a new result comes: columns, arrows and graphs of the last one would be taken for its own."""
+    for key in {*host.uns.get(slots.CHECKSUMS, {}), *slots.own_cell_slots(host)} & {*host.obsm}:
+        if slots.is_derived(host, key):
+            del host.obsm[key]
+    host.obs = host.obs.drop(columns=list(slots.own_cell_slots(host)), errors="ignore")
     for key in _SHARED_GRAPHS:
         host.obsp.pop(key, None)
 
 
 def store(host: AnnData, vel: AnnData) -> None:
     """`vel` has the host's cells, in order. All of its `obsm` is taken. Columns of `var` never replace the user's."""
-    for name in slots.OWN_CELL_COLUMNS:
-        if name in vel.obs:
-            host.obs[name] = vel.obs[name].array
-        elif is_host(host) and name in host.obs:
-            del host.obs[name]
+    for name, column in vel.obs.filter(slots.own_cell_slots(vel)).items():
+        host.obs[name] = column.array
     var = host.var.drop(columns=own_gene_columns(host), errors="ignore")
     columns = vel.var.columns.intersection(slots.OWN_GENE_COLUMNS).difference(var.columns, sort=False)
     rows = make_index_unique(host.var_names.astype(str))

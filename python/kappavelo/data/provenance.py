@@ -40,7 +40,7 @@ def _joined(first: Array, second: Array) -> Array:
 def _column_checksums(values: ArrayLike) -> Array:
     """Of a column of `obs` or an entry of `obsm`, whose axes must not change places."""
     axes = np.atleast_2d(np.asarray(values, np.float32).T)
-    return reduce(_joined, (row_checksums(axis[:, None]) for axis in axes))
+    return reduce(_joined, (row_checksums(axis[:, None]) for axis in axes), np.zeros(axes.shape[1], np.int64))
 
 
 def _checksums(adata: AnnData, key: str, velocity: Array | None) -> list[Array | None]:

@@ -17,6 +17,7 @@ MS, MU, VELOCITY = "Ms", "Mu", "velocity"
 SIZE_FACTOR, UNSPLICED_SHARE = "velocity_size_factor", "velocity_unspliced_share"
 LENGTH, CONFIDENCE, PSEUDOTIME = "velocity_length", "velocity_confidence", "velocity_pseudotime"
 PACE, HAS_ARROW = "velocity_pace", "velocity_defined"
+INITIAL_STATE, TERMINAL_STATE = "initial_state", "terminal_state"
 OWN_CELL_COLUMNS = (SIZE_FACTOR, UNSPLICED_SHARE, LENGTH, CONFIDENCE, PSEUDOTIME, PACE, HAS_ARROW)
 
 # var
@@ -33,8 +34,8 @@ FLOW_COLUMNS = (*ERRORS.values(), FLOW_SUPPORT, LAG_Q_VALUE)
 OWN_GENE_COLUMNS = (*CURVE_COLUMNS, *FLOW_COLUMNS, VELOCITY_GENES, FLOW_GENES, INCLUDED, RESIDUAL_VARIANCE)
 
 # obsm, obsp
-COUNT_PCS = "kappavelo_pcs"
-OWN_CELL_TABLES = (COUNT_PCS,)
+COUNT_PCS, FATES = "kappavelo_pcs", "fate_probabilities"
+FATE_SLOTS = (INITIAL_STATE, TERMINAL_STATE, FATES)
 DISTANCES, CONNECTIVITIES = "distances", "connectivities"
 TRANSITIONS, VELOVIZ_GRAPH = "velocity_transitions", "veloviz_graph"
 
@@ -64,9 +65,26 @@ def arrows_key(basis: str) -> str:
     return f"velocity_{basis}"
 
 
-def is_derived(key: str) -> bool:
-    """Whether a key of `obs` or `obsm` is one that a velocity run writes."""
-    return key.startswith(arrows_key("")) or key in (*OWN_CELL_COLUMNS, *OWN_CELL_TABLES)
+def has_fates(adata: AnnData) -> bool:
+    return "fates" in adata.uns.get(RECORD, {})
+
+
+def own_cell_slots(adata: AnnData) -> tuple[str, ...]:
+    """Our keys of `obs` and `obsm`, but for arrows. Other tools name their fates as we do, so the record decides."""
+    return (*OWN_CELL_COLUMNS, COUNT_PCS, *(FATE_SLOTS if has_fates(adata) else ()))
+
+
+def is_derived(adata: AnnData, key: str) -> bool:
+    """Whether a key of `obs` or `obsm` is one that comes from velocities."""
+    return key.startswith(arrows_key("")) or key in own_cell_slots(adata)
+
+
+def forget_fates(adata: AnnData) -> None:
+    if has_fates(adata):
+        adata.obs = adata.obs.drop(columns=list(FATE_SLOTS), errors="ignore")
+        adata.obsm.pop(FATES, None)
+    for key in ("fates", "drivers"):
+        adata.uns.get(RECORD, {}).pop(key, None)
 
 
 def record(adata: AnnData) -> dict[str, Any]:

@@ -26,6 +26,10 @@ def caution(adata: AnnData) -> str | None:
     return None if found is None or found["supported"] else "The evidence for a direction is too weak."
 
 
+def why_no_fates(adata: AnnData) -> str:
+    return caution(adata) or "The flow has no end that can be believed, as in a cycle."
+
+
 def cell_confidence(adata: AnnData) -> Array | None:
     """Zero throughout if the verdict is against, and `None` if there is no verdict."""
     if verdict(adata) is None or slots.CONFIDENCE not in adata.obs:

@@ -2,8 +2,11 @@
 
 from ._add_results import add_results as add_results
 from ._balance import fit_per_gene, velocity
+from ._cluster_flow import cluster_flow
+from ._drivers import drivers
 from ._eco import mutual_neighbors
 from ._embed import embed
+from ._fates import fates
 from ._flow import fit_flow
 from ._kinetics import filter_likelihood, filter_lineage, fit_kappa, fit_kinetics
 from ._projection import project
@@ -14,8 +17,11 @@ from ._veloviz import veloviz_graph as veloviz_graph
 from ._verdict import direction
 
 __all__ = [
+    "cluster_flow",
     "direction",
+    "drivers",
     "embed",
+    "fates",
     "filter_likelihood",
     "filter_lineage",
     "fit_flow",

@@ -41,7 +41,7 @@ def _positions(adata: AnnData, vel: AnnData) -> Array:
 
 def _on_cells_of(adata: AnnData, vel: AnnData) -> AnnData:
     """The result's own slots, for the user's cells and embeddings."""
-    rows, obs = _positions(adata, vel), vel.obs.filter(slots.OWN_CELL_COLUMNS).reset_index(drop=True)
+    rows, obs = _positions(adata, vel), vel.obs.filter(slots.own_cell_slots(vel)).reset_index(drop=True)
     same, picker = np.array_equal(rows, np.arange(vel.n_obs)), row_picker(rows, vel.n_obs)
 
     def counts(layer: Matrix) -> Matrix:
@@ -52,7 +52,7 @@ def _on_cells_of(adata: AnnData, vel: AnnData) -> AnnData:
         return picked if isinstance(table, pd.DataFrame) else picked.to_numpy()
 
     columns = {name: obs[name].reindex(rows, fill_value=_WITHOUT_ARROW.get(name)).array for name in obs}
-    obsm = {key: places(vel.obsm[key]) for key in vel.obsm if key in slots.OWN_CELL_TABLES}
+    obsm = {key: places(vel.obsm[key]) for key in vel.obsm if key in slots.own_cell_slots(vel)}
     for basis in all_bases(vel):
         key, arrows = slots.embedding_key(basis), slots.arrows_key(basis)
         if arrows in vel.obsm and not is_sparse(vel.obsm[key]):
@@ -65,7 +65,7 @@ def _on_cells_of(adata: AnnData, vel: AnnData) -> AnnData:
         obs=pd.DataFrame(columns, adata.obs_names),
         var=vel.var,
         layers={name: counts(layer) for name, layer in vel.layers.items()},
-        obsm={key: adata.obsm[key] for key in adata.obsm if key not in host.HIDDEN and not slots.is_derived(key)}
+        obsm={key: adata.obsm[key] for key in adata.obsm if key not in host.HIDDEN and not slots.is_derived(adata, key)}
         | obsm,
         obsp={name: sparse.csr_matrix(picker @ graph @ picker.T) for name, graph in vel.obsp.items()},
         uns={key: deepcopy(vel.uns[key]) for key in (slots.RECORD, slots.CHECKSUMS, slots.NEIGHBORS) if key in vel.uns},
@@ -89,8 +89,9 @@ def add_results(adata: AnnData, vel: AnnData, *, n_threads: int | None = None) -
 
     Writes
     ------
-    Into `adata`: the result's columns of `obs` and `var`, arrows on every embedding, `obsp["velocity_transitions"]` and
-    `uns["kappavelo"]`. The result's layers lie in `obsm`, as `kappavelo_velocity` and the like, and are not copied.
+    Into `adata`: the result's columns of `obs` and `var`, arrows on every embedding, `obsp["velocity_transitions"]`,
+    any fates and `uns["kappavelo"]`. The result's layers lie in `obsm`, as `kappavelo_velocity` and the like,
+    and are not copied.
 
     Examples
     --------
@@ -116,7 +117,7 @@ def add_results(adata: AnnData, vel: AnnData, *, n_threads: int | None = None) -
     if host.is_host(adata):
         host.forget_derived(adata)
     elif replaced := [
-        key for key in (*added.obs, *added.obsm) if slots.is_derived(key) and key in (*adata.obs, *adata.obsm)
+        key for key in (*added.obs, *added.obsm) if slots.is_derived(added, key) and key in (*adata.obs, *adata.obsm)
     ]:
         log.warning("The result replaces %s.", slots.listing(replaced))
     if taken := list(

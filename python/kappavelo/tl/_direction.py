@@ -42,25 +42,32 @@ def _find_flow(inputs: FlowInputs, guides: dict[str, Guide], clusters: Array) ->
     return DirectionFit(flow, fit.verdict.vouching(fit.flow.field, flow.field), agreement)
 
 
-def fit_directions(cache: CellCache, prior: Prior) -> Iterator[tuple[Sample, FlowInputs, DirectionFit]]:
+def inputs_of(cache: CellCache, samples: list[Sample]) -> Iterator[FlowInputs]:
+    """One sample's at a time, from one pass over the layers."""
     scale, genes = count_scale(cache.adata), flow_genes(cache.adata)
     checks.check_enough_cells(cache.usable.sum())
-    with step("Finding the direction"):
-        everyone = np.concatenate([sample.sampled for sample in cache.samples])
-        ends = np.cumsum([len(sample.sampled) for sample in cache.samples])[:-1]
+    with step("Reading the sample"):
+        everyone = np.concatenate([sample.sampled for sample in samples])
+        ends = np.cumsum([len(sample.sampled) for sample in samples])[:-1]
         spliced, unspliced = smoothed_layers(cache.adata)
         moments = [
             np.split(take_cells(spliced, everyone, dense), ends),
             np.split(take_cells(unspliced, everyone, partial(dense_columns, genes=genes)), ends),
         ]
     averaged = slots.parameters(cache.adata).get("smooth", True)
-    for sample in cache.samples:
-        with step("Finding the direction"):
+    for sample in samples:
+        with step("Weighing genes"):
             ms, mu = (layer.pop(0) for layer in moments)
             if not averaged:
                 ms, mu = sample.neighbors.mean(ms), sample.neighbors.mean(mu)
             noise = float(scale[sample.sampled].mean()) / sample.neighbors.index.shape[1]
             inputs = flow_inputs(ms, mu, genes, sample.neighbors, noise)
             del ms, mu
+        yield inputs
+
+
+def fit_directions(cache: CellCache, prior: Prior) -> Iterator[tuple[Sample, FlowInputs, DirectionFit]]:
+    for sample, inputs in zip(cache.samples, inputs_of(cache, cache.samples), strict=True):
+        with step("Finding the direction"):
             fit = _find_flow(inputs, prior.guides(inputs.graph, sample), prior.cluster_of(sample.sampled))
         yield sample, inputs, fit

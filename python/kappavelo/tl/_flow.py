@@ -100,7 +100,7 @@ def fit_flow(
     `layers["velocity"]`; `velocity_length`, `velocity_defined`, `velocity_pace` and `velocity_confidence` in `obs`;
     the rates, their errors, `lag_q_value` and `flow_support` in `var`; and the verdict,
     `uns["kappavelo"]["direction"]`. Arrows, pseudotime and transitions of earlier velocities are made again, and
-    their ranked genes are removed.
+    their fates, cluster flow and ranked genes are removed.
 
     Examples
     --------

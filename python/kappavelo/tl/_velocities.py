@@ -24,7 +24,8 @@ def store_velocities(
     """
     adata, record = cache.adata, slots.record(cache.adata)
     adata.uns.pop(slots.ADDED, None)  # the object is a result itself now
-    for key in ("direction", "ranked_genes"):
+    slots.forget_fates(adata)
+    for key in ("direction", "ranked_genes", "cluster_flow"):
         record.pop(key, None)
     for key in ("n_candidates", "n_partners", "smooth_arrows"):
         record.get("parameters", {}).pop(key, None)

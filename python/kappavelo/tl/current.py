@@ -21,7 +21,7 @@ from ._summaries import pseudotime
 from ._verdict import direction
 
 
-def _stand_in(adata: AnnData) -> AnnData:
+def stand_in(adata: AnnData) -> AnnData:
     """An object that a step may write to. It shares the matrices."""
     shared = {name: dict(getattr(adata, name)) for name in ("layers", "obsm", "obsp")}
     uns = {**adata.uns, slots.RECORD: deepcopy(adata.uns.get(slots.RECORD, {}))}
@@ -62,7 +62,7 @@ def judged(adata: AnnData, *, as_whole: bool = False) -> AnnData:
         return adata
     try:
         with quietly():
-            direction(again := _stand_in(adata), cluster_key=given_clusters(adata))
+            direction(again := stand_in(adata), cluster_key=given_clusters(adata))
     except InputError as error:
         raise InputError(f"{cause}, and the cells cannot be judged again. {error}") from None
     log.warning("%s, so the cells were judged again.", cause)
@@ -71,16 +71,18 @@ def judged(adata: AnnData, *, as_whole: bool = False) -> AnnData:
 
 def cell_pseudotime(adata: AnnData) -> Array:
     """One that another tool has stored is taken as it is."""
-    if CellCache.of(adata).state(slots.PSEUDOTIME) is State.OUTDATED:
+    if slots.PSEUDOTIME not in adata.obs:
+        pseudotime(adata := stand_in(adata))
+    elif CellCache.of(adata).state(slots.PSEUDOTIME) is State.OUTDATED:
         log.warning("The velocities have changed since the stored pseudotime was made, so a new one is used.")
-        pseudotime(adata := _stand_in(adata))
+        pseudotime(adata := stand_in(adata))
     return np.asarray(checks.cell_column(adata, slots.PSEUDOTIME))
 
 
 def up_to_date(adata: AnnData, basis: str | None) -> AnnData:
     """For many plots of one embedding: a stand-in that holds its own verdict and current arrows."""
     basis, _, arrows = embedding_and_arrows(adata, basis)
-    fresh = _stand_in(judged(adata, as_whole=True))
+    fresh = stand_in(judged(adata, as_whole=True))
     fresh.obsm[slots.arrows_key(basis)] = arrows
     fresh.uns[slots.CHECKSUMS] = {
         key: noted for key, noted in fresh.uns.get(slots.CHECKSUMS, {}).items() if key != slots.arrows_key(basis)

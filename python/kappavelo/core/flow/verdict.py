@@ -59,7 +59,7 @@ def confidence(score: Array, local: Array) -> Array:
     return np.asarray(np.minimum(ndtr(as_z(score) - THRESHOLD), local))
 
 
-def _z_score(area: Array, weight: Array) -> Array:
+def vote_z(area: Array, weight: Array) -> Array:
     """Of the genes' votes along the last axis, if each one's sign were a coin toss."""
     # The root keeps a few strong genes from deciding alone.
     size = np.abs(area)
@@ -90,7 +90,7 @@ def _regional_z(inputs: FlowInputs, genes: Array, fields: list[Array], regions: 
         sums = np.concatenate([by_region, _moments(places, field, clusters, clusters.max() + 1)])
         swept = sums[:, 1:, 1:] - sums[:, 1:, :1] * sums[:, :1, 1:] * reciprocal(sums[:, :1, :1])
         area = (swept[:, row, column] - swept[:, column, row]).astype(np.float32) @ wedge
-        found.append(_z_score(area, inputs.weight[genes]))
+        found.append(vote_z(area, inputs.weight[genes]))
     return np.array(found, np.float64)
 
 
@@ -100,7 +100,7 @@ def _local_z(inputs: FlowInputs, genes: Array, field: Array) -> Array:
     places, field = (values.astype(np.float32) for values in (places - inputs.graph.component_mean(places), field))
     return np.concatenate(
         [
-            _z_score(
+            vote_z(
                 (places[cells] @ u) * (field[cells] @ s) - (places[cells] @ s) * (field[cells] @ u),
                 inputs.weight[genes],
             )

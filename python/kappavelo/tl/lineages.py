@@ -1,0 +1,59 @@
+"""What drivers, plots and the report read of the fates. Missing or outdated ones are found on a stand-in."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from ..core.fates.course import Course
+from ..data import slots, verdicts
+from ..data.blocks import finite, map_cells
+from ..data.cache import CellCache
+from ..data.provenance import State
+from ..errors import InputError
+from ..runtime.progress import log, quietly
+from ..types import Array, Matrix
+from ._fates import fates
+from .current import cell_pseudotime, stand_in
+
+
+def with_fates(adata: AnnData) -> AnnData:
+    """`adata`, or a stand-in for it that holds the fates of its velocities."""
+    ends = None
+    if slots.has_fates(adata) and {*slots.FATE_SLOTS} <= {*adata.obs, *adata.obsm}:
+        if CellCache.of(adata).state(slots.FATES) is not State.OUTDATED:
+            return adata
+        log.warning("The velocities have changed since the stored fates were found, so new ones are used.")
+        if adata.uns[slots.RECORD]["fates"]["given"].any():
+            state = adata.obs[slots.TERMINAL_STATE]
+            ends = {name: (state == name).to_numpy() for name in state.dropna().unique().sort_values()}
+    with quietly():
+        fates(again := stand_in(adata), terminal=ends)
+    return again
+
+
+def fate_probability(adata: AnnData, fate: str) -> Array:
+    """Of an object `with_fates`."""
+    table: pd.DataFrame = adata.obsm[slots.FATES]
+    if table.empty:
+        raise InputError(f"There are no fates. {verdicts.why_no_fates(adata)}")
+    if str(fate) not in table:
+        raise InputError(f"Unknown fate {fate!r}. Choose one of {slots.listing(table)}.")
+    if not (table[str(fate)] > 0).any():
+        raise InputError(f"None of these cells can reach {fate!r}.")
+    return table[str(fate)].to_numpy(float)
+
+
+def course_to(adata: AnnData, fate: str | None) -> Course:
+    """In an object `with_fates`, as far as the end's cells. Without a fate, through all cells."""
+    time = cell_pseudotime(adata)
+    if fate is None:
+        return Course.of(time, np.ones(adata.n_obs))
+    probability, at_end = fate_probability(adata, fate), time[adata.obs[slots.TERMINAL_STATE] == str(fate)]
+    # Later cells of other lineages are many, and would outweigh this one's however unlikely each is.
+    elsewhere = (time > at_end.max(initial=0)) & (probability < 0.5) & bool(len(at_end))
+    return Course.of(np.where(elsewhere, np.nan, time), probability)
+
+
+def along(course: Course, layer: Matrix, genes: Array | slice = slice(None)) -> Array:
+    """Steps × genes."""
+    return np.asarray(sum(map_cells(lambda block, weights: weights.T @ finite(block[:, genes]), layer, course.weights)))
