@@ -55,6 +55,10 @@
             SingleCellExperiment::altExps(kept)
         SingleCellExperiment::colPairs(sce) <-
             SingleCellExperiment::colPairs(kept)
+        for (name in SingleCellExperiment::reducedDimNames(kept)) {
+            SingleCellExperiment::reducedDim(sce, name) <-
+                SingleCellExperiment::reducedDim(kept, name)
+        }
     }
     sce
 }

@@ -31,6 +31,7 @@
         obsm = lapply(as.list(dimreds), function(places) {
             .packMatrix(as.matrix(places))
         }),
+        fates = as.character(colnames(as.list(dimreds)[[.fates]])),
         obsp = lapply(as.list(graphs), .packGraph),
         uns = .pack(uns, lose, "metadata")
     )
@@ -62,6 +63,14 @@
     parts
 }
 
+.unpackDimreds <- function(parts) {
+    dimreds <- parts$obsm
+    if (length(parts$fates) && .fates %in% names(dimreds)) {
+        colnames(dimreds[[.fates]]) <- as.character(parts$fates)
+    }
+    dimreds
+}
+
 # `genes` are columns to put before the rowData.
 .unpackExperiment <- function(parts, genes = NULL) {
     loadNamespace("SingleCellExperiment")
@@ -76,7 +85,7 @@
     SingleCellExperiment::SingleCellExperiment(
         parts$layers,
         colData = table(parts$obs), rowData = table(parts$var, genes),
-        reducedDims = parts$obsm,
+        reducedDims = .unpackDimreds(parts),
         colPairs = lapply(parts$obsp, .unpackGraph),
         metadata = .unpack(parts$uns)
     )

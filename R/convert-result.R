@@ -3,6 +3,8 @@
 .resultName <- "velocity"
 .countPCs <- "kappavelo_pcs"
 .checksums <- "kappavelo_checksums"
+.fates <- "fate_probabilities"
+.states <- c("initial_state", "terminal_state")
 # These graphs are the user's to see; the others stay with the altExp.
 .sharedGraphs <- c("velocity_transitions", "veloviz_graph")
 
@@ -14,6 +16,12 @@
 
 .result <- function(x) {
     SingleCellExperiment::altExp(x, .resultName)
+}
+
+# Other tools name their fates as we do, so the record decides.
+.hasFates <- function(x) {
+    .hasResult(x) &&
+        !is.null(S4Vectors::metadata(.result(x))$kappavelo[["fates"]])
 }
 
 .packResult <- function(x, graphs = TRUE) {
@@ -44,9 +52,10 @@
 
 # Embeddings, arrows and graphs join the user's own.
 .storeAdded <- function(x, parts) {
-    for (name in setdiff(names(parts$obsm), .countPCs)) {
+    dimreds <- .unpackDimreds(parts)
+    for (name in setdiff(names(dimreds), .countPCs)) {
         SingleCellExperiment::reducedDim(x, name, withDimnames = FALSE) <-
-            parts$obsm[[name]]
+            dimreds[[name]]
     }
     for (name in intersect(names(parts$obsp), .sharedGraphs)) {
         SingleCellExperiment::colPair(x, name) <-

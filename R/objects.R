@@ -43,15 +43,28 @@
     if (!is.null(lineage)) matrix(as.character(as.matrix(lineage)), ncol = 2)
 }
 
+# Seurat plots columns, and would take a reduction of fates for an embedding.
+.fateColumns <- function(sce) {
+    if (!.hasFates(sce)) return(list())
+    fates <- reducedDims(sce, withDimnames = FALSE)[[.fates]]
+    columns <- lapply(colnames(fates), function(name) unname(fates[, name]))
+    names(columns) <- sprintf("velocity_fate_%s", colnames(fates))
+    c(as.list(colData(sce))[intersect(.states, names(colData(sce)))], columns)
+}
+
 # The updated experiment, in the class that the user gave.
 .handBack <- function(x, sce) {
     if (!inherits(x, "Seurat")) return(sce)
     for (name in grep("^velocity_", names(colData(sce)), value = TRUE)) {
         x@meta.data[[name]] <- sce[[name]]
     }
-    before <- reducedDims(.fromSeurat(x))
+    earlier <- .fromSeurat(x)
+    x@meta.data[names(.fateColumns(earlier))] <- NULL
+    x@meta.data[names(.fateColumns(sce))] <- .fateColumns(sce)
+    before <- reducedDims(earlier)
+    hidden <- intersect(reducedDimNames(sce), if (.hasFates(sce)) .fates)
     x@reductions[setdiff(names(before), reducedDimNames(sce))] <- NULL
-    for (name in reducedDimNames(sce)) {
+    for (name in setdiff(reducedDimNames(sce), hidden)) {
         places <- reducedDim(sce, name)
         if (identical(unname(places), unname(before[[name]]))) next
         key <- paste0(gsub("[^[:alnum:]]", "", name), "_")
@@ -62,7 +75,7 @@
     }
     x@misc[[.resultName]] <- SingleCellExperiment(
         colData = colData(sce)[0], altExps = altExps(sce),
-        colPairs = colPairs(sce)
+        colPairs = colPairs(sce), reducedDims = reducedDims(sce)[hidden]
     )
     x
 }

@@ -33,10 +33,15 @@
     )
 }
 
-.cellPlot <- function(x, cells, colourBy, size, below = NULL) {
+.pointSize <- function(size, cells) {
+    if (is.null(size)) min(2.6, max(0.2, 140 / sqrt(nrow(cells)))) else size
+}
+
+.cellPlot <- function(x, cells, colourBy, size, below = NULL, alpha = 0.6) {
     plot <- ggplot2::ggplot(mapping = ggplot2::aes(.data$x, .data$y)) + below
-    if (is.null(size)) size <- min(2.6, max(0.2, 140 / sqrt(nrow(cells))))
-    style <- list(size = size, alpha = 0.6, stroke = 0, na.rm = TRUE)
+    style <- list(
+        size = .pointSize(size, cells), alpha = alpha, stroke = 0, na.rm = TRUE
+    )
     if (is.null(colourBy)) {
         style$colour <- "grey75"
     } else {
@@ -93,6 +98,15 @@
     )
 }
 
+.embeddingFrame <- function(drawn) {
+    hidden <- ggplot2::element_blank()
+    list(
+        .noteLayer(drawn$note, drawn$cells),
+        ggplot2::labs(x = paste(drawn$name, 1), y = paste(drawn$name, 2)),
+        ggplot2::theme(axis.text = hidden, axis.ticks = hidden)
+    )
+}
+
 .embeddingPlot <- function(x, style, dimred, colourBy, size, ...) {
     x <- .asExperiment(x)
     dimred <- .dimredName(x, dimred)
@@ -111,10 +125,7 @@
     } else {
         .cellPlot(x, drawn$cells, colourBy, size) + marks
     }
-    hidden <- ggplot2::element_blank()
-    plot + .inkScale(drawn$key) + .noteLayer(drawn$note, drawn$cells) +
-        ggplot2::labs(x = paste(drawn$name, 1), y = paste(drawn$name, 2)) +
-        ggplot2::theme(axis.text = hidden, axis.ticks = hidden)
+    plot + .inkScale(drawn$key) + .embeddingFrame(drawn)
 }
 
 # nolint start: object_name_linter. These arguments are named as in scater.

@@ -42,7 +42,9 @@ velocityDirection <- function(x) {
 #' @export
 rankVelocityGenes <- function(x, clusters, n.genes = NULL) {
     input <- list(x = .velocityParts(.asExperiment(x), graphs = FALSE))
-    .unpack(.python("rank_genes", input, groupby = clusters, n_genes = n.genes))
+    .unpack(.python("table", input,
+        tool = "rank_genes", groupby = clusters, n_genes = n.genes
+    ))
 }
 
 #' @rdname velocityDirection

@@ -39,8 +39,11 @@
         .refuse("The altExp 'velocity' is not kappaVelo's. Rename it.")
     }
     known <- reducedDimNames(x)
-    reducedDims(x) <- reducedDims(x)[!known %in% paste0("velocity_", known)]
-    x$velocity_pace <- NULL
+    derived <- c(paste0("velocity_", known), if (.hasFates(x)) .fates)
+    reducedDims(x) <- reducedDims(x)[!known %in% derived]
+    for (name in c("velocity_pace", if (.hasFates(x)) .states)) {
+        x[[name]] <- NULL
+    }
     colPairs(x) <- colPairs(x)[!colPairNames(x) %in% .sharedGraphs]
     x
 }

@@ -12,6 +12,7 @@ from ..errors import InputError
 
 _EXAMPLES = """examples:
   kappavelo run sample.loom -o velocity.h5ad --report report.html
+  kappavelo run cells.h5ad -o velocity.h5ad --color clusters --fates
   kappavelo run day1/Solo.out day2/Solo.out -o velocity.h5ad --batch sample --veloviz
   kappavelo run cells.h5ad -o velocity.h5ad --color clusters --lineage Stem Neuron --lineage Stem Glia"""
 
@@ -82,6 +83,10 @@ def _parser() -> argparse.ArgumentParser:
         default="spliced",
         help="where ambiguous counts go (default: spliced)",
     )
+    run.add_argument(
+        "--fates", action="store_true", help="add fates, their drivers and, with --color, the flow between clusters"
+    )
+    run.add_argument("--terminal", nargs="+", metavar="CLUSTER", help="--fates, with these clusters of --color as ends")
     run.add_argument("--veloviz", action="store_true", help="add a VeloViz embedding, and draw the report on it")
     run.add_argument("--threads", type=int, metavar="N", help="default: all cores")
     run.add_argument(

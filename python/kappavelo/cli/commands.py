@@ -10,6 +10,9 @@ from anndata import AnnData
 
 from .. import io, pipelines, simulate, tl
 from ..data import checks, slots, verdicts
+from ..data.cache import CellCache
+from ..data.lookup import given_clusters
+from ..data.prior import cluster_mask
 from ..errors import InputError
 from ..io.output import atomically, check_output
 from ..methods import Method, method_named
@@ -18,10 +21,12 @@ from ..runtime.threads import using_threads
 
 def _summary(vel: AnnData, written: list[Path]) -> str:
     p_value = vel.uns[slots.RECORD]["direction"]["p_value"]
+    fates = list(vel.obsm[slots.FATES]) if slots.has_fates(vel) else []
     return (
         f"{vel.n_obs:,} cells, {vel.n_vars:,} genes, p = {p_value:.2g}. "
         f"{verdicts.headline(vel)} {verdicts.details(vel)}\n"
-        f"Wrote {', '.join(map(str, written))}"
+        + (f"Fates: {', '.join(fates)}\n" if fates else "")
+        + f"Wrote {', '.join(map(str, written))}"
     )
 
 
@@ -42,9 +47,20 @@ def _check_options(options: Namespace, method: Method) -> None:
         check_output(options.report, options.inputs, (".html", ".htm"))
     if method.checked({"lineage": options.lineage, "root": options.root}) and not options.color:
         raise InputError("--lineage and --root need --color, the column that holds their clusters.")
+    if options.terminal and not options.color:
+        raise InputError("--terminal needs --color, the column that holds its clusters.")
     stores = [path.suffix.lower() == ".zarr" for path in (*options.inputs, options.output)]
     if options.scheduler and (stores != [True, True] or not method.can_be_lazy):
         raise InputError("--scheduler needs one .zarr input, a .zarr output and --method kappa.")
+
+
+def _add_fates(vel: AnnData, terminal: list[str] | None) -> None:
+    with CellCache.shared(vel):
+        tl.fates(vel, terminal=terminal)
+        for fate in vel.obsm[slots.FATES]:
+            tl.drivers(vel, fate)
+        if given_clusters(vel) is not None:
+            tl.cluster_flow(vel)
 
 
 def run(options: Namespace) -> str:
@@ -57,8 +73,12 @@ def run(options: Namespace) -> str:
         numeric = (
             options.color
             and checks.cell_column(adata, options.color).dtype.kind == "f"
-            and not (options.lineage or options.root)
+            and not (options.lineage or options.root or options.terminal)
         )
+        if wants_fates := options.fates or options.terminal:
+            slots.check_room_for_fates(adata)
+        for name in options.terminal or []:
+            cluster_mask(adata, options.color, name)
         vel = pipelines.run(
             adata,
             method,
@@ -71,6 +91,8 @@ def run(options: Namespace) -> str:
             root=options.root,
         )
         del adata
+        if wants_fates:
+            _add_fates(vel, options.terminal)
         basis = "veloviz" if options.veloviz else None
         if basis:
             tl.veloviz(vel)

@@ -79,10 +79,19 @@ def is_derived(adata: AnnData, key: str) -> bool:
     return key.startswith(arrows_key("")) or key in own_cell_slots(adata)
 
 
+def check_room_for_fates(adata: AnnData) -> None:
+    if not has_fates(adata) and (taken := [key for key in FATE_SLOTS if key in (*adata.obs, *adata.obsm)]):
+        raise InputError(f"The fates would replace your own {listing(taken)}. Rename or remove that first.")
+
+
+def drop_fate_slots(adata: AnnData) -> None:
+    adata.obs = adata.obs.drop(columns=list(FATE_SLOTS), errors="ignore")
+    adata.obsm.pop(FATES, None)
+
+
 def forget_fates(adata: AnnData) -> None:
     if has_fates(adata):
-        adata.obs = adata.obs.drop(columns=list(FATE_SLOTS), errors="ignore")
-        adata.obsm.pop(FATES, None)
+        drop_fate_slots(adata)
     for key in ("fates", "drivers"):
         adata.uns.get(RECORD, {}).pop(key, None)
 

@@ -15,10 +15,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..data import slots
+from ..data.bases import all_bases
 from ..data.expression import x_is_users_own
 from ..runtime.progress import log
 
 Packed: TypeAlias = dict[str, Any]
+Parts: TypeAlias = Mapping[str, Any]
 
 _NA_INTEGER = np.iinfo(np.int32).min
 _USUAL_NAMES = {"pca": "PCA", "tsne": "TSNE", "umap": "UMAP", "veloviz": "VeloViz", "diffmap": "DiffusionMap"}
@@ -91,13 +93,22 @@ def r_name(key: str, names: Mapping[str, str]) -> str:
     return key
 
 
+def dimred_name(adata: AnnData, basis: str) -> str:
+    return r_name(slots.embedding_key(basis), adata.uns.get(slots.DIMRED_NAMES, {}))
+
+
+def basis_named(adata: AnnData, dimred: str | None) -> str | None:
+    return next((basis for basis in all_bases(adata) if dimred_name(adata, basis) == dimred), dimred)
+
+
 def _bases(r_names: list[str]) -> dict[str, str]:
     """scanpy's spelling for each reducedDim, unless two would then be the same."""
     usual = {name.lower(): basis for basis, name in _USUAL_NAMES.items()}
     plain = [
         name
         for name in r_names
-        if name != slots.COUNT_PCS and name.removeprefix(slots.arrows_key("")) not in set(r_names) - {name}
+        if name not in (slots.COUNT_PCS, slots.FATES)
+        and name.removeprefix(slots.arrows_key("")) not in set(r_names) - {name}
     ]
     bases = [usual.get(name.lower(), name.removeprefix(slots.embedding_key(""))) for name in plain]
     return {name: basis if bases.count(basis) == 1 else name for name, basis in zip(plain, bases, strict=True)}
@@ -117,12 +128,13 @@ def to_parts(adata: AnnData) -> Packed:
             r_name(key, names): np.asarray(value.toarray() if sparse.issparse(value) else value, np.float64).T
             for key, value in adata.obsm.items()
         },
+        "fates": list(map(str, getattr(adata.obsm.get(slots.FATES), "columns", []))),
         "obsp": {key: sparse.csr_matrix(graph) for key, graph in adata.obsp.items()},
         "uns": pack(uns),
     }
 
 
-def from_parts(parts: Mapping[str, Any]) -> AnnData:
+def from_parts(parts: Parts) -> AnnData:
     """Large matrices are used where they lie; all else is copied."""
     layers, obsm = dict(parts["layers"]), dict(parts["obsm"])
     obs, var = (
@@ -137,6 +149,8 @@ def from_parts(parts: Mapping[str, Any]) -> AnnData:
         warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")  # R allows that
         adata = AnnData(layers.pop("X", None), obs=obs, var=var, layers=layers, uns=unpack(parts["uns"]))
     adata.obsm = {keys.get(name, name): np.array(values.T) for name, values in obsm.items()}
+    if slots.FATES in obsm and len(fates := list(parts["fates"])) == len(obsm[slots.FATES]):
+        adata.obsm[slots.FATES] = pd.DataFrame(adata.obsm[slots.FATES], adata.obs_names, fates)
     adata.obsp = {name: graph.copy() for name, graph in dict(parts["obsp"]).items()}
     if unusual := {basis: name for name, basis in bases.items() if r_name(slots.embedding_key(basis), {}) != name}:
         adata.uns[slots.DIMRED_NAMES] = unusual

@@ -1,14 +1,18 @@
 """Plots. Each takes and returns matplotlib axes."""
 
 from ._embedding import arrows, confidence, graph, grid, stream
-from ._genes import gene, heatmap, phase
+from ._fates import cluster_flow, fates
+from ._genes import gene, phase
+from ._heatmap import heatmap
 from ._quality import confidence_by_cluster, unspliced_share
 from ._rates import kappa, rates
 
 __all__ = [
     "arrows",
+    "cluster_flow",
     "confidence",
     "confidence_by_cluster",
+    "fates",
     "gene",
     "graph",
     "grid",

@@ -1,26 +1,19 @@
-"""Single genes, and many along pseudotime."""
+"""Single genes."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
-from scipy import sparse
-from scipy.ndimage import gaussian_filter1d
 
 from ..data import slots, verdicts
-from ..data.blocks import dense, map_cells, working
-from ..data.genes import top_genes
 from ..data.host import reads_result
-from ..data.lookup import gene_position, gene_values, smoothed_layers
+from ..data.lookup import gene_values
 from ..errors import InputError
-from ..tl.current import cell_pseudotime
-from .canvas import axes, embedding_frame, gene_title, legend, note, scatter, shortened
+from .canvas import axes, embedding_frame, gene_title, legend, note, scatter
 from .colors import GREY, INK, Groups, Shades, coloring
 from .geometry import Picture
 from .portrait import PhasePortrait, own_evidence
-
-_TIME_BINS = 100
 
 
 def _draw_curve(panel: Axes, drawn: PhasePortrait, names: list[str]) -> None:
@@ -134,73 +127,3 @@ def gene(
         embedding_frame(panel, picture.basis)
     note(panels[2], verdicts.caution(adata))
     return panels
-
-
-@reads_result
-def heatmap(
-    adata: AnnData, genes: Sequence[str] | None = None, *, color: str | None = None, ax: Axes | None = None
-) -> Axes:
-    """Expression along pseudotime, with genes in the order of their peaks.
-
-    Parameters
-    ----------
-    adata
-        A result of `kv.kappa_velo` or `kv.eco_velo`.
-    genes
-        By default the 40 whose own lag is clearest, or that both vary much and fit well.
-    color
-        A column of `obs`, for the strip above. By default the clusters that the fit was given.
-    ax
-        Where to draw; by default a new figure.
-
-    Returns
-    -------
-    The axes.
-
-    Examples
-    --------
-    >>> import kappavelo as kv
-    >>> vel = kv.kappa_velo(kv.simulate.counts(n_cells=400, n_genes=150))
-    >>> ax = kv.pl.heatmap(vel, color="clusters")
-    """
-    genes = top_genes(adata, 40) if genes is None else list(np.atleast_1d(genes))
-    positions, shading = [gene_position(adata, name) for name in genes], coloring(adata, color)
-    time = cell_pseudotime(adata)
-    cells = np.argsort(time, kind="stable")[: np.isfinite(time).sum()]
-    n_bins = min(_TIME_BINS, len(cells))
-    bins = np.arange(len(cells)) * n_bins // len(cells)
-    means = sparse.csr_matrix((1 / np.bincount(bins)[bins], (cells, bins)), (adata.n_obs, n_bins))
-    with working("Heat map", None):
-        profile = np.sum(
-            map_cells(lambda block, weights: weights.T @ dense(block[:, positions]), smoothed_layers(adata)[0], means),
-            axis=0,
-        )
-    profile = gaussian_filter1d(profile.T, 1.5, mode="nearest")
-    profile = (profile - profile.min(axis=1, keepdims=True)) / np.maximum(np.ptp(profile, axis=1, keepdims=True), 1e-12)
-    order = np.argsort(profile**4 @ np.arange(n_bins) / np.maximum((profile**4).sum(axis=1), 1e-12))
-    panel: Axes = axes(ax, (7, float(np.clip(1.2 + 0.125 * len(genes), 3, 10))))
-    image = panel.imshow(
-        profile[order], aspect="auto", cmap="viridis", interpolation="nearest", extent=(0, 1, len(genes) - 0.5, -0.5)
-    )
-    rows = np.arange(0, len(genes), 1 + len(genes) // 70)
-    panel.set_yticks(
-        rows, [shortened(str(genes[order[row]])) for row in rows], fontsize=7, fontstyle="italic", parse_math=False
-    )
-    panel.set(xticks=[], xlabel="cells in order of pseudotime →")
-    panel.spines[:].set_visible(False)
-    panel.tick_params(length=0)
-    if isinstance(shading, Groups):
-        strip = panel.inset_axes((0, 1.005, 1, 0.03))
-        strip.imshow(
-            shading.colors[shading.codes[cells[:: 1 + len(cells) // 1000]]][None],
-            aspect="auto",
-            interpolation="nearest",
-        )
-        strip.set_axis_off()
-        legend(panel, shading)
-    bar = panel.figure.colorbar(
-        image, ax=panel, location="bottom", shrink=0.25, aspect=15, pad=0.01, fraction=0.03, ticks=[0, 1]
-    )
-    bar.ax.set_xticklabels(["lowest", "highest"], fontsize=7)
-    note(panel, verdicts.caution(adata))
-    return panel

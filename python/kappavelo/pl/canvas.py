@@ -16,6 +16,7 @@ from matplotlib.transforms import IdentityTransform
 
 from ..types import Array
 from .colors import ALERT, FAINT, GREY, INK, Groups, Shades
+from .geometry import centres
 
 HALO: list[Any] = [withStroke(linewidth=3, foreground="white", alpha=0.9)]
 _MOST_LABELS_ON_CELLS, _MOST_LEGEND_ROWS, _MOST_LEGEND_ENTRIES = 20, 18, 54
@@ -38,11 +39,14 @@ def shortened(label: str) -> str:
 
 
 class Labels(Artist):
-    """Names at points of the data. They step aside from each other when drawn, whatever size the axes then have."""
+    """Names at points of the data, or `raised` above them by some points of type.
 
-    def __init__(self, ax: Axes, points: Array, names: list[str], **style: Any) -> None:
+    They step aside from each other when drawn, whatever size the axes then have.
+    """
+
+    def __init__(self, ax: Axes, points: Array, names: list[str], raised: float = 0, **style: Any) -> None:
         super().__init__()
-        self.points = points
+        self.points, self.raised = points, raised
         style = {"fontsize": 9, "color": INK, "path_effects": HALO, "ha": "center", "va": "center", **style}
         self.texts = [
             Text(text=shortened(name), parse_math=False, transform=IdentityTransform(), **style) for name in names
@@ -61,7 +65,8 @@ class Labels(Artist):
         steps = np.stack(np.meshgrid(np.arange(-12, 13), np.arange(-24, 25)), axis=2).reshape(-1, 2) * [1, 0.5]
         steps = steps[np.argsort(np.hypot(*steps.T), kind="stable")]
         taken = np.empty((0, 4))
-        for text, anchor in zip(self.texts, ax.transData.transform(self.points), strict=True):
+        anchors = ax.transData.transform(self.points) + np.array([0, renderer.points_to_pixels(self.raised)])
+        for text, anchor in zip(self.texts, anchors, strict=True):
             half = np.array(text.get_window_extent(renderer).size) / 2 + renderer.points_to_pixels(1)
             places = np.clip(anchor + steps * 2 * half[1], ax.bbox.min + half, ax.bbox.max - half)
             overlaps = (np.abs(places[:, None] - taken[:, :2]) < half + taken[:, 2:]).all(axis=2).sum(axis=1)
@@ -99,11 +104,15 @@ def _name_groups(ax: Axes, points: Array, color: Groups) -> None:
     if not 0 < len(shown) <= _MOST_LABELS_ON_CELLS or points.shape[1] > 2:
         return legend(ax, color)
     members = [points[placed & (color.codes == code)] for code in shown]
-    centres = np.array([own[np.argmin(((own - np.median(own, axis=0)) ** 2).sum(axis=1))] for own in members])
     within = sum(own.var(axis=0).sum() * len(own) for own in members) / placed.sum()
     if within > 0.5 * points[placed].var(axis=0).sum():
         return legend(ax, color)
-    Labels(ax, centres, [color.labels[code] for code in shown], fontweight="bold")
+    Labels(
+        ax,
+        np.array([*centres(points, color.codes).values()]),
+        [color.labels[code] for code in shown],
+        fontweight="bold",
+    )
     return None
 
 

@@ -8,6 +8,7 @@ from anndata import AnnData
 from ..core.embedding.streamlines import Field, cell_arrows
 from ..core.flow.verdict import BELIEVED
 from ..data import checks, slots, verdicts
+from ..data.bases import basis_of, default_basis
 from ..data.cache import CellCache
 from ..data.provenance import State
 from ..errors import InputError
@@ -16,6 +17,7 @@ from ..tl.current import embedding_and_arrows, judged
 from ..types import Array
 
 MOST_ARROWS = 1500
+SEGMENT = ["x", "y", "xend", "yend"]
 _MOST_EDGES = 20_000
 _GRID_ACROSS = 36
 _FEW_BELIEVED = 0.1  # of the cells; so empty a picture needs its reason
@@ -24,6 +26,22 @@ _FEW_BELIEVED = 0.1  # of the cells; so empty a picture needs its reason
 def ink(confidence: Array) -> Array:
     """How opaque an arrow is."""
     return np.asarray(0.25 + 0.75 * confidence**2)
+
+
+def plane(adata: AnnData, basis: str | None) -> tuple[str, Array]:
+    """The basis, and its first two dimensions."""
+    basis = default_basis(adata) if basis is None else basis_of(adata, basis)
+    points = checks.coordinates(adata, slots.embedding_key(basis))
+    if points.shape[1] < 2:
+        raise InputError(f"The embedding {basis!r} has one dimension, and a plot needs two.")
+    return basis, points[:, :2]
+
+
+def centres(points: Array, codes: Array) -> dict[int, Array]:
+    """For each group, the place of its cell that is nearest to its median. Code -1 is no group."""
+    codes = np.where(np.isfinite(points).all(axis=1), codes, -1)
+    members = {code: points[codes == code] for code in np.unique(codes[codes >= 0]).tolist()}
+    return {code: own[np.argmin(((own - np.median(own, axis=0)) ** 2).sum(axis=1))] for code, own in members.items()}
 
 
 @dataclass(frozen=True)
@@ -43,16 +61,13 @@ class Picture:
 
     @classmethod
     def of(cls, adata: AnnData, basis: str | None, show_all: bool = False) -> "Picture":
+        basis, points = plane(adata, basis)
         with CellCache.shared(adata):
-            (basis, points, arrows), adata = embedding_and_arrows(adata, basis), judged(adata)
-        if points.shape[1] < 2:
-            raise InputError(f"The embedding {basis!r} has one dimension, and a plot needs two.")
+            arrows, adata = embedding_and_arrows(adata, basis)[2][:, :2], judged(adata)
         confidence, least = verdicts.cell_confidence(adata), 0 if show_all else BELIEVED
         if confidence is None:
-            return cls(basis, points[:, :2], arrows[:, :2], np.ones(adata.n_obs), 0, np.empty(0), None)
-        return cls(
-            basis, points[:, :2], arrows[:, :2], confidence, least, np.linspace(least, 1, 3), verdicts.caution(adata)
-        )
+            return cls(basis, points, arrows, np.ones(adata.n_obs), 0, np.empty(0), None)
+        return cls(basis, points, arrows, confidence, least, np.linspace(least, 1, 3), verdicts.caution(adata))
 
     def note(self, n_drawn: int) -> str | None:
         if n_drawn and np.mean(believed := self.confidence >= self.least) < _FEW_BELIEVED:

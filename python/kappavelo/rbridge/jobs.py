@@ -24,7 +24,7 @@ from ..io.parts import unpack
 from ..runtime import progress
 from ..runtime.threads import in_threads, spans, using_threads
 from ..types import Array
-from . import tasks
+from . import pictures, tasks
 
 _C_TYPES: dict[str, Any] = {"double": ctypes.c_double, "integer": ctypes.c_int32}
 
@@ -98,7 +98,8 @@ class Job(logging.Handler):
             self._n_threads = options.pop("n_threads", None)
             with using_threads(self._n_threads), memory.counting_for_r(), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")  # R allows that
-                self._outcome = {"value": self._encode(getattr(tasks, task)(**arguments, **options))}
+                work = getattr(tasks if hasattr(tasks, task) else pictures, task)
+                self._outcome = {"value": self._encode(work(**arguments, **options))}
         except InputError as error:
             self._outcome = {"error": str(error), "class": "kappaVeloInputError"}
         except (Exception, _Stopped) as error:

@@ -1,7 +1,7 @@
 """What the R package can ask for. Objects come and go as the parts of `io.parts`."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,29 +11,18 @@ from .. import io, metrics, pipelines, simulate, tl
 from ..core.base.counts import as_counts
 from ..core.base.neighbors import nearest_cells
 from ..data import slots, verdicts
-from ..data.bases import all_bases
 from ..data.blocks import finite, per_cell
 from ..data.cache import CellCache
 from ..errors import InputError
 from ..io.layers import named_counts
 from ..io.matching import matched_counts
-from ..io.parts import Packed, from_parts, pack, r_name, to_parts
+from ..io.parts import Packed, Parts, basis_named, from_parts, pack, to_parts
 from ..methods import method_named
-from ..pl.geometry import Picture, graph_edges, ink
-from ..pl.portrait import PhasePortrait, own_evidence
+from ..pl.geometry import graph_edges
 from ..runtime.progress import log
 from ..tl.current import judged
 from ..tl.veloviz_space import common_components, observed_states, scaled_states
 from ..types import AmbiguousRule, Array, Sources
-
-Parts: TypeAlias = Mapping[str, Any]
-
-_SEGMENT = ["x", "y", "xend", "yend"]
-
-
-def _basis(adata: AnnData, dimred: str | None) -> str | None:
-    names = adata.uns.get(slots.DIMRED_NAMES, {})
-    return next((basis for basis in all_bases(adata) if r_name(slots.embedding_key(basis), names) == dimred), dimred)
 
 
 def _added(adata: AnnData, before: Mapping[str, Any]) -> Parts:
@@ -54,7 +43,7 @@ def _added(adata: AnnData, before: Mapping[str, Any]) -> Parts:
 
 def estimate(x: Parts, method: str, preset: str = "default", use_rep: str | None = None, **options: Any) -> Parts:
     adata = from_parts(x)
-    use_rep = use_rep and slots.embedding_key(str(_basis(adata, use_rep)))
+    use_rep = use_rep and slots.embedding_key(str(basis_named(adata, use_rep)))
     vel = pipelines.run(adata, method_named(method, preset), use_rep=use_rep, with_x=False, **options)
     vel.obs = vel.obs.loc[:, vel.obs.columns.isin(slots.OWN_CELL_COLUMNS)].reset_index(drop=True).rename(index=str)
     vel.obsm = {key: value for key, value in vel.obsm.items() if key not in adata.obsm or key == slots.COUNT_PCS}
@@ -65,7 +54,7 @@ def add(x: Parts, tool: str, dimred: str | None = None, **options: Any) -> Parts
     """`tl.project`, `tl.embed` or `tl.veloviz`."""
     adata = from_parts(x)
     before = {**adata.obsm, **adata.obsp}
-    getattr(tl, tool)(adata, **options, **({} if dimred is None else {"basis": _basis(adata, dimred)}))
+    getattr(tl, tool)(adata, **options, **({} if dimred is None else {"basis": basis_named(adata, dimred)}))
     return _added(adata, before)
 
 
@@ -126,7 +115,7 @@ def report(x: Parts, path: str, dimred: str | None = None, **options: Any) -> No
     from ..reporting.page import report as write_page
 
     adata = from_parts(x)
-    write_page(adata, path, basis=_basis(adata, dimred), **options)
+    write_page(adata, path, basis=basis_named(adata, dimred), **options)
 
 
 def verdict(x: Parts) -> Packed | None:
@@ -138,8 +127,16 @@ def verdict(x: Parts) -> Packed | None:
         return pack(dict.fromkeys(("supported", "p_value", "statistic"), np.nan))
 
 
-def rank_genes(x: Parts, **options: Any) -> Packed | None:
-    return pack(tl.rank_genes(from_parts(x), **options))
+def table(x: Parts, tool: str, **options: Any) -> Packed | None:
+    """`tl.rank_genes`, `tl.cluster_flow` or `tl.drivers`."""
+    return pack(getattr(tl, tool)(from_parts(x), **options))
+
+
+def fates(x: Parts, **options: Any) -> Parts:
+    tl.fates(adata := from_parts(x), **options)
+    obs = adata.obs.filter(slots.FATE_SLOTS).reset_index(drop=True).rename(index=str)
+    uns = {"fates": slots.record(adata)["fates"], slots.CHECKSUMS: adata.uns[slots.CHECKSUMS]}
+    return to_parts(AnnData(obs=obs, obsm={slots.FATES: adata.obsm[slots.FATES].set_axis(obs.index)}, uns=uns))
 
 
 def score(
@@ -147,57 +144,6 @@ def score(
 ) -> Packed | None:
     objects = [from_parts(parts) for parts in (x, y) if parts is not None]
     scores = getattr(metrics, metric)(
-        *objects, **options, **({} if dimred is None else {"basis": _basis(objects[0], dimred)})
+        *objects, **options, **({} if dimred is None else {"basis": basis_named(objects[0], dimred)})
     )
     return pack(scores.to_frame() if isinstance(scores, pd.Series) else scores)
-
-
-def _marks(drawn: Picture, style: str, **options: Any) -> pd.DataFrame:
-    if style == "stream":
-        lines = [np.column_stack([line, np.full(len(line), i)]) for i, line in enumerate(drawn.streamlines(**options))]
-        marks = pd.DataFrame(np.vstack([np.empty((0, 5)), *lines]), columns=["x", "y", "speed", "confidence", "line"])
-    else:
-        starts, arrows, confidence = drawn.grid(**options) if style == "grid" else drawn.cell_arrows(**options)
-        marks = pd.DataFrame(np.hstack([starts, starts + arrows]), columns=_SEGMENT).assign(confidence=confidence)
-    return marks.assign(ink=ink(marks["confidence"].to_numpy()))
-
-
-def picture(x: Parts, style: str, dimred: str | None = None, show_all: bool = False, **options: Any) -> Packed | None:
-    """The cells, and tables of the same arrows, lines or edges that `kv.pl` draws."""
-    adata = from_parts(x)
-    if style == "graph":
-        points, edges = graph_edges(adata)
-        basis, points, key, note = "veloviz", points[:, :2], np.empty(0), verdicts.caution(adata)
-        marks = pd.DataFrame(points[edges].reshape(-1, 4), columns=_SEGMENT).assign(ink=0.2)
-    else:
-        drawn = Picture.of(adata, _basis(adata, dimred), show_all)
-        marks = _marks(drawn, style, **options)
-        basis, points, key, note = drawn.basis, drawn.points, drawn.key, drawn.note(len(marks))
-    return pack(
-        {
-            "name": r_name(slots.embedding_key(basis), adata.uns.get(slots.DIMRED_NAMES, {})),
-            "cells": pd.DataFrame(points, columns=["x", "y"]),
-            "marks": marks,
-            "key": pd.DataFrame({"confidence": key, "ink": ink(key)}),
-            "note": note,
-        }
-    )
-
-
-def portrait(x: Parts, gene: str) -> Packed | None:
-    drawn = PhasePortrait.of(adata := from_parts(x), gene)
-    line = np.repeat(np.arange(len(drawn.lines)), list(map(len, drawn.lines)))
-    lines = pd.DataFrame(np.vstack([np.empty((0, 2)), *drawn.lines]), columns=["x", "y"]).assign(line=line)
-    marks = {"lines": lines, "heads": pd.DataFrame(drawn.heads(), columns=_SEGMENT).assign(ink=1.0)}
-    if drawn.names is not None:
-        marks = {"lines": lines.assign(phase=np.array(drawn.names)[line])}
-    cells = pd.DataFrame(drawn.cells, columns=["x", "y"])
-    return pack({"cells": cells, "note": drawn.note, "evidence": own_evidence(adata, gene), **marks})
-
-
-def colors(n: int) -> Packed | None:
-    from matplotlib.colors import to_hex
-
-    from ..pl.colors import palette
-
-    return pack([to_hex(color) for color in palette(n)])

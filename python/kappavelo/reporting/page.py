@@ -3,6 +3,7 @@
 import base64
 import platform
 from collections.abc import Callable
+from functools import partial
 from importlib import metadata
 from importlib.resources import files
 from io import BytesIO
@@ -25,12 +26,16 @@ from ..errors import InputError
 from ..io.output import atomically, check_output
 from ..pl.canvas import embedding_frame, scatter
 from ..pl.colors import Groups, Shades, coloring
+from ..pl.fate_geometry import ClusterGraph
 from ..pl.geometry import Picture
+from ..pl.overlays import draw_cluster_graph
 from ..tl.current import up_to_date
+from ..tl.lineages import ranked_drivers, with_fates
 from ..types import Array, FilePath
 from .stability import split_half_cosines
 
 _PORTRAITS, _ACROSS = 6, 3
+_MOST_EDGES, _MOST_FATES, _DRIVERS = 40, 12, 10
 _LIBRARIES = ("numpy", "scipy", "numba", "anndata")
 
 
@@ -75,6 +80,30 @@ def _top_genes(vel: AnnData, color: str | None) -> dict[str, object]:
     return {"n_leading": n_leading, "have_curves": has_curves(vel), "portraits": portraits}
 
 
+def _cluster_flow(vel: AnnData, groupby: str, basis: str | None) -> dict[str, object]:
+    drawn = ClusterGraph.of(vel, groupby, basis)
+    return {
+        "edges": drawn.edges[:_MOST_EDGES],
+        "n_edges": len(drawn.edges),
+        "map": _image(partial(draw_cluster_graph, drawn=drawn), (7, 5)),
+    }
+
+
+def _fates(vel: AnnData, basis: str | None) -> dict[str, object]:
+    vel = with_fates(vel)
+    table = vel.obsm[slots.FATES]
+    if table.empty:
+        return {"failure": verdicts.why_no_fates(vel)}
+    shares = table.mean().loc[lambda share: share > 0].nlargest(_MOST_FATES)
+    rows = [(fate, share, ranked_drivers(vel, fate)["early"][:_DRIVERS]) for fate, share in shares.items()]
+    return {
+        "failure": None,
+        "rows": rows,
+        "n_fates": table.shape[1],
+        "map": _image(lambda ax: pl.fates(vel, basis=basis, ax=ax), (7, 5)),
+    }
+
+
 def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> str:
     record, shading = vel.uns[slots.RECORD], coloring(vel, color)
     groupby = shading.name if isinstance(shading, Groups) else None
@@ -105,6 +134,8 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> s
         share=_image(lambda ax: pl.unspliced_share(vel, groupby, ax=ax), bar_size),
         confidence_map=_image(lambda ax: pl.confidence(vel, basis, ax=ax), (5, 3.6)),
         confidence_bars=_image(lambda ax: pl.confidence_by_cluster(vel, groupby, ax=ax), bar_size),
+        flow=_cluster_flow(vel, groupby, basis) if groupby and record["direction"]["supported"] else None,
+        fates=_fates(vel, basis),
         top=_top_genes(vel, color),
     )
 

@@ -110,6 +110,8 @@ def add_results(adata: AnnData, vel: AnnData, *, n_threads: int | None = None) -
         raise InputError("Give your AnnData first, and then a result of kv.kappa_velo() or kv.eco_velo().")
     if slots.RECORD in adata.uns and slots.VELOCITY in adata.layers and not host.is_host(adata):
         raise InputError("The first object is a result itself. Give your full data first, and then the result.")
+    if slots.has_fates(vel):
+        slots.check_room_for_fates(adata)
     added = _on_cells_of(adata, vel)
     with working_on(added, "Adding results", n_threads) as cache:
         bare = [basis for basis in drawable_bases(added) if slots.arrows_key(basis) not in added.obsm]

@@ -1,18 +1,13 @@
 """Which cluster becomes which."""
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..core.fates.crossings import crossings
-from ..core.flow.verdict import LEVEL
-from ..data import checks, slots, verdicts
+from ..data import slots
 from ..data.cache import working_on
 from ..data.host import adds_to_result
-from ..data.lookup import given_clusters
-from ..errors import InputError
-from ._direction import inputs_of
 from .current import judged
+from .edges import cluster_edges, clusters_to_link
 
 
 @adds_to_result
@@ -47,21 +42,8 @@ def cluster_flow(adata: AnnData, cluster_key: str | None = None, *, n_threads: i
     >>> list(kv.tl.cluster_flow(vel, "clusters"))
     ['parent', 'child', 'flow', 'p_value', 'supported']
     """
-    if cluster_key is None and (cluster_key := given_clusters(adata)) is None:
-        raise InputError(f"Name the column of cell annotation that holds the clusters: {slots.listing(adata.obs)}.")
-    clusters = checks.cell_groups(adata, cluster_key)
-    with working_on(adata, "Cluster flow", n_threads), working_on(judged(adata), "Crossings", n_threads) as cache:
-        (inputs,) = inputs_of(cache, [cache.joint_sample])
-        found = crossings(cache.skeleton, inputs, np.asarray(clusters.codes, np.intp)[cache.joint_sample.sampled])
-        names, has_direction = clusters.categories.astype(str), verdicts.caution(cache.adata) is None
-        rows = [
-            (names[one.parent], names[one.child], one.flow, one.p_value, one.approaches and has_direction)
-            for one in found
-        ]
-    named = pd.CategoricalDtype(names)
-    types = {"parent": named, "child": named, "flow": float, "p_value": float, "supported": bool}
-    table = pd.DataFrame(rows, columns=list(types)).astype(types)
-    table["supported"] &= table["p_value"] < LEVEL
-    table = table.sort_values(["supported", "flow"], ascending=False, ignore_index=True)
+    cluster_key = clusters_to_link(adata, cluster_key)
+    with working_on(adata, "Cluster flow", n_threads):
+        table = cluster_edges(judged(adata), cluster_key)
     slots.record(adata)["cluster_flow"] = table
     return table

@@ -62,7 +62,7 @@ def _scores(block: Matrix, scale: Array, stage: Array, *, signatures: Array) -> 
 
 def _primed(cache: CellCache, probability: Array) -> Array:
     """`probability` is zero in cells without a fate."""
-    adata, sample, fated = cache.adata, cache.joint_sample, probability.any(axis=1)
+    adata, sample, fated = cache.adata, cache.joint_sample, np.asarray(probability.any(axis=1))
     time, scale = np.zeros(adata.n_obs), count_scale(adata)
     time[sample.cells] = sample.spread(cache.skeleton.time)
     stage, teachers = np.zeros(adata.n_obs, np.intp), sample.sampled[fated[sample.sampled]]
@@ -133,6 +133,7 @@ def fates(
     >>> list(vel.obsm["fate_probabilities"])
     ['stage 5A', 'stage 5B']
     """
+    slots.check_room_for_fates(adata)
     cluster_key = given_clusters(adata) if cluster_key is None else cluster_key
     clusters = None if cluster_key is None else checks.cell_groups(adata, cluster_key)
     given = None if terminal is None else _given_ends(adata, terminal, cluster_key)
@@ -141,8 +142,6 @@ def fates(
         if given is not None and cache.skeleton.moving.any():
             ends = given
         probabilities = _probabilities(cache, starts, ends)
-        if taken := [key for key in slots.FATE_SLOTS if key in (*adata.obs, *adata.obsm) and not slots.has_fates(adata)]:
-            log.warning("The fates replace %s.", slots.listing(taken))
         slots.forget_fates(adata)
         adata.obs[slots.INITIAL_STATE], adata.obs[slots.TERMINAL_STATE] = starts, ends
         adata.obsm[slots.FATES] = probabilities

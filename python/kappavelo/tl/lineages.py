@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..core.fates.course import Course
+from ..core.base.vectors import reciprocal
+from ..core.fates.course import Course, correlations
 from ..data import slots, verdicts
 from ..data.blocks import finite, map_cells
 from ..data.cache import CellCache
+from ..data.lookup import state_and_velocity
 from ..data.provenance import State
 from ..errors import InputError
 from ..runtime.progress import log, quietly
@@ -19,15 +21,17 @@ from .current import cell_pseudotime, stand_in
 def with_fates(adata: AnnData) -> AnnData:
     """`adata`, or a stand-in for it that holds the fates of its velocities."""
     ends = None
-    if slots.has_fates(adata) and {*slots.FATE_SLOTS} <= {*adata.obs, *adata.obsm}:
+    is_whole = {*slots.FATE_SLOTS} <= {*adata.obs, *adata.obsm} and isinstance(adata.obsm[slots.FATES], pd.DataFrame)
+    if slots.has_fates(adata) and is_whole:
         if CellCache.of(adata).state(slots.FATES) is not State.OUTDATED:
             return adata
         log.warning("The velocities have changed since the stored fates were found, so new ones are used.")
         if adata.uns[slots.RECORD]["fates"]["given"].any():
             state = adata.obs[slots.TERMINAL_STATE]
             ends = {name: (state == name).to_numpy() for name in state.dropna().unique().sort_values()}
+    slots.drop_fate_slots(again := stand_in(adata))
     with quietly():
-        fates(again := stand_in(adata), terminal=ends)
+        fates(again, terminal=ends)
     return again
 
 
@@ -40,7 +44,7 @@ def fate_probability(adata: AnnData, fate: str) -> Array:
         raise InputError(f"Unknown fate {fate!r}. Choose one of {slots.listing(table)}.")
     if not (table[str(fate)] > 0).any():
         raise InputError(f"None of these cells can reach {fate!r}.")
-    return table[str(fate)].to_numpy(float)
+    return np.asarray(table[str(fate)], float)
 
 
 def course_to(adata: AnnData, fate: str | None) -> Course:
@@ -57,3 +61,20 @@ def course_to(adata: AnnData, fate: str | None) -> Course:
 def along(course: Course, layer: Matrix, genes: Array | slice = slice(None)) -> Array:
     """Steps × genes."""
     return np.asarray(sum(map_cells(lambda block, weights: weights.T @ finite(block[:, genes]), layer, course.weights)))
+
+
+def _sums(state: Matrix, counted: Array, target: Array) -> Array:
+    levels = np.sqrt(np.maximum(finite(state), 0))
+    return np.array([counted @ levels, counted @ levels**2, target @ levels], np.float64)
+
+
+def ranked_drivers(adata: AnnData, fate: str) -> pd.DataFrame:
+    """Of an object `with_fates`."""
+    state, velocity = state_and_velocity(adata)
+    progress, course = fate_probability(adata, fate) * cell_pseudotime(adata), course_to(adata, fate)
+    counted = np.isfinite(progress)
+    target = np.nan_to_num((progress - np.nanmean(progress)) * reciprocal(np.nanstd(progress)))
+    sums = np.sum(map_cells(_sums, state, counted.astype(np.float32), target.astype(np.float32)), axis=0)
+    lead = course.leads(along(course, velocity))
+    table = pd.DataFrame({"score": correlations(sums, counted.sum()), "lead": lead, "early": lead > 0}, adata.var_names)
+    return table.sort_values("score", ascending=False, kind="stable").rename_axis("gene")

@@ -16,6 +16,7 @@ _ALREADY_COMMITTED = 0.9
 @dataclass(frozen=True)
 class Course:
     """`weights` is cells × steps, each with an equal share of the lineage, and `time` the pseudotime of each step.
+    `cells` are those that count, in order.
 
     `commitment` is the step from which the fate's probability is at least halfway from its first value to 1.
     It is `None` if the cells never had a choice, or never make it.
@@ -23,6 +24,7 @@ class Course:
 
     weights: Sparse
     time: Array
+    cells: Array
     commitment: int | None
 
     @classmethod
@@ -37,15 +39,24 @@ class Course:
         certainty = smoothed(weights.T @ np.nan_to_num(probability))
         undecided = np.flatnonzero(certainty < (certainty[0] + 1) / 2)
         has_choice = certainty[0] < _ALREADY_COMMITTED and undecided[-1] < step[-1]
-        return cls(weights, weights.T @ np.nan_to_num(time), int(undecided[-1]) + 1 if has_choice else None)
+        return cls(weights, weights.T @ np.nan_to_num(time), cells, int(undecided[-1]) + 1 if has_choice else None)
+
+    def evenly(self, n_cells: int) -> Array:
+        """Cells at equal distances along the steps."""
+        way = np.cumsum(np.ravel(self.weights.sum(axis=1))[self.cells])
+        return np.asarray(self.cells[np.searchsorted(way, (np.arange(n_cells) + 0.5) * way[-1] / n_cells)])
+
+    @staticmethod
+    def onsets(velocity: Array) -> Array:
+        """The step at which each gene's velocity (steps × genes) first reaches half of its peak, if it ever rises."""
+        peak = (velocity := smoothed(velocity)).max(axis=0)
+        return np.where(peak > 0, np.argmax(velocity >= peak / 2, axis=0), np.nan)
 
     def leads(self, velocity: Array) -> Array:
-        """How long before commitment each gene's velocity (steps × genes) first reaches half of its peak."""
-        if self.commitment is None:
-            return np.full(velocity.shape[1], np.nan)
-        peak = (velocity := smoothed(velocity)).max(axis=0)
-        onset = np.argmax(velocity >= peak / 2, axis=0)
-        return np.where(peak > 0, self.time[self.commitment] - self.time[onset], np.nan)
+        """How long before commitment each gene's onset is."""
+        committed = np.nan if self.commitment is None else self.time[self.commitment]
+        onset = self.onsets(velocity)
+        return np.where(np.isnan(onset), np.nan, committed - self.time[np.nan_to_num(onset).astype(int)])
 
 
 def smoothed(by_step: Array) -> Array:

@@ -1,0 +1,37 @@
+"""The edges of the cluster graph, for `tl.cluster_flow` and its plots."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from ..core.fates.crossings import crossings
+from ..core.flow.verdict import LEVEL
+from ..data import checks, slots, verdicts
+from ..data.cache import working_on
+from ..data.lookup import given_clusters
+from ..errors import InputError
+from ._direction import inputs_of
+
+
+def clusters_to_link(adata: AnnData, cluster_key: str | None) -> str:
+    if cluster_key is None and (cluster_key := given_clusters(adata)) is None:
+        raise InputError(f"Name the column of cell annotation that holds the clusters: {slots.listing(adata.obs)}.")
+    return cluster_key
+
+
+def cluster_edges(adata: AnnData, cluster_key: str) -> pd.DataFrame:
+    """Of an object that is `judged`."""
+    clusters = checks.cell_groups(adata, cluster_key)
+    with working_on(adata, "Crossings", None) as cache:
+        (inputs,) = inputs_of(cache, [cache.joint_sample])
+        found = crossings(cache.skeleton, inputs, np.asarray(clusters.codes, np.intp)[cache.joint_sample.sampled])
+        names, has_direction = clusters.categories.astype(str), verdicts.caution(adata) is None
+        rows = [
+            (names[one.parent], names[one.child], one.flow, one.p_value, one.approaches and has_direction)
+            for one in found
+        ]
+    named = pd.CategoricalDtype(names)
+    types = {"parent": named, "child": named, "flow": float, "p_value": float, "supported": bool}
+    table = pd.DataFrame(rows, columns=list(types)).astype(types)
+    table["supported"] &= table["p_value"] < LEVEL
+    return table.sort_values(["supported", "flow"], ascending=False, ignore_index=True)
