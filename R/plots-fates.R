@@ -6,26 +6,21 @@
     )
 }
 
-.fateLayers <- function(drawn, size) {
-    points <- function(mapping) {
-        ggplot2::geom_point(mapping, size = size, stroke = 0, na.rm = TRUE)
-    }
-    if (!is.null(drawn$cells$probability)) {
-        return(list(
-            points(ggplot2::aes(colour = .data$probability)),
-            ggplot2::scale_colour_viridis_c(limits = 0:1, na.value = "grey80")
-        ))
-    }
-    if (!nlevels(drawn$cells$fate)) return()
-    list(
-        points(ggplot2::aes(colour = .data$fate, alpha = .data$certainty)),
-        ggplot2::scale_alpha_identity(),
-        ggplot2::scale_colour_manual("likeliest fate",
-            values = structure(drawn$colors, names = levels(drawn$cells$fate)),
-            breaks = levels(drawn$cells$fate), na.value = "grey80",
-            guide = ggplot2::guide_legend(override.aes = list(size = 3))
+.fatePlot <- function(cells, size) {
+    ofOne <- !is.null(cells$probability)
+    cells$colour <- if (ofOne) cells$probability else cells$shade
+    scale <- if (ofOne) {
+        ggplot2::scale_colour_viridis_c("probability",
+            limits = 0:1, na.value = "grey80"
         )
-    )
+    } else {
+        ggplot2::scale_colour_identity()
+    }
+    ggplot2::ggplot(cells, ggplot2::aes(.data$x, .data$y)) +
+        ggplot2::geom_point(ggplot2::aes(colour = .data$colour),
+            size = .pointSize(size, cells), stroke = 0, na.rm = TRUE
+        ) +
+        scale + ggplot2::theme_classic()
 }
 
 .edgeLayers <- function(edges) {
@@ -114,8 +109,7 @@ plotFates <- function(x, fate = NULL, dimred = NULL, point_size = NULL) {
         fate = fate, dimred = .dimredName(x, dimred)
     ))
     isEnd <- drawn$states$kind == "end"
-    .cellPlot(x, drawn$cells, NULL, point_size) +
-        .fateLayers(drawn, .pointSize(point_size, drawn$cells)) +
+    .fatePlot(drawn$cells, point_size) +
         ggplot2::geom_point(
             data = drawn$states, shape = 21, size = 2.5,
             fill = ifelse(isEnd, .ink, "white"),
@@ -165,8 +159,8 @@ plotVelocityHeatmap <- function(x, genes = NULL, fate = NULL,
         ) +
         .commitmentLayers(drawn) +
         .stripLayers(x, drawn$strip + 1L, colour_by) +
-        .noteLayer(drawn$note, data.frame(x = 0:1, y = 1)) +
-        ggplot2::coord_cartesian(expand = FALSE) +
+        .noteLayer(drawn$note, data.frame(x = 0:1, y = -2)) +
+        ggplot2::coord_cartesian(expand = FALSE, clip = "off") +
         ggplot2::labs(x = drawn$label, y = NULL) + ggplot2::theme_minimal() +
         ggplot2::theme(
             axis.text.y = ggplot2::element_text(size = 7, face = "italic"),

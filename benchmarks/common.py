@@ -15,6 +15,7 @@ from typing import Any
 import anndata
 import kappavelo as kv
 import numpy as np
+import pandas as pd
 from kappavelo.core.simulation.count_simulation import FORK_TIME
 
 OUTPUT = Path(__file__).parent / "output"
@@ -71,6 +72,10 @@ def in_new_process(*command: Any, **environment: str) -> dict[str, Any]:
 def row(*cells: Any) -> None:
     """One line of a Markdown table."""
     print("|", " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+
+
+def spread(values: pd.Series, form: str = ".2f") -> str:
+    return f"{values.mean():{form}} ({values.min():{form}} to {values.max():{form}})" if values.notna().any() else ""
 
 
 def header(*names: str) -> None:

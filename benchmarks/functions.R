@@ -30,6 +30,9 @@ timeAll <- function(path) {
         `velovizGraph, nn` = seconds(velovizGraph(x, "nn")),
         velovizInput = seconds(velovizInput(x)),
         rankVelocityGenes = seconds(rankVelocityGenes(x, "clusters")),
+        clusterFlow = seconds(clusterFlow(x, "clusters")),
+        runFates = seconds(x <- runFates(x)),
+        fateDrivers = seconds(fateDrivers(x, levels(x$terminal_state)[1])),
         velocityCBDir = seconds(
             velocityCBDir(x, cbind("stage 1", "stage 2"), "clusters")
         ),
@@ -38,10 +41,12 @@ timeAll <- function(path) {
         vapply(
             mget(c(
                 "plotVelocityStream", "plotVelocityGrid", "plotVelocity",
-                "plotVeloViz"
+                "plotVeloViz", "plotVelocityHeatmap"
             ), inherits = TRUE),
             function(plot) seconds(saved(plot(x, colour_by = "clusters"))), 0
         ),
+        plotFates = seconds(saved(plotFates(x))),
+        plotClusterFlow = seconds(saved(plotClusterFlow(x, "clusters"))),
         plotPhasePortrait = seconds(
             saved(plotPhasePortrait(x, rownames(altExp(x))[1], "clusters"))
         ),

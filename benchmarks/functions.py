@@ -57,8 +57,9 @@ def calls(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
     yield "filter_lineage", partial(kv.tl.filter_lineage, steps, LINEAGE, **CLUSTERS)
     del steps
     vel = kv.kappa_velo(counts, **CLUSTERS)
-    for tool in (kv.tl.direction, kv.tl.project, kv.tl.pseudotime, kv.tl.transitions):
+    for tool in (kv.tl.direction, kv.tl.project, kv.tl.pseudotime, kv.tl.transitions, kv.tl.cluster_flow, kv.tl.fates):
         yield tool.__name__, partial(tool, vel)
+    yield "drivers", partial(kv.tl.drivers, vel, vel.obsm["fate_probabilities"].columns[0])
     yield "rank_genes", partial(kv.tl.rank_genes, vel, "clusters")
     yield "add_results", partial(kv.add_results, anndata.AnnData(obs=counts.obs, var=counts.var), vel)
     for method in ("pca", "diffmap", "force", "tsne", "umap"):
@@ -130,6 +131,7 @@ def shell() -> None:
     options = {
         "run": [],
         "run --method eco": ["--method", "eco"],
+        "run --fates": ["--fates"],
         "run --veloviz": ["--veloviz"],
         "run --report": ["--report", SCRATCH / "report.html"],
     }

@@ -6,7 +6,7 @@ import kappavelo as kv
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from common import data_folder, figure, header, real, row
+from common import data_folder, figure, header, real, row, spread
 from direction_cases import tissue, tissues
 from scipy import sparse
 from scipy.spatial import KDTree
@@ -14,10 +14,6 @@ from workflows import workflow
 
 SEEDS = range(101, 111)
 PORTRAITS = ["Cpe", "Abcc8", "Pcsk2", "Ins2"]
-
-
-def spread(values: pd.Series, form: str = ".2f") -> str:
-    return f"{values.mean():{form}} ({values.min():{form}} to {values.max():{form}})"
 
 
 def simulated_genes(shape: str, seed: int) -> pd.DataFrame:

@@ -39,6 +39,23 @@ def test_run_gives_what_python_gives(folder, result, capsys):
     assert names(folder) == ["in.h5ad", "out.h5ad", "page.html"]
 
 
+def test_fates_are_those_of_python_and_come_into_the_report(folder, result, capsys):
+    assert run("in.h5ad -o out.h5ad --color clusters --terminal 'stage 4A' 'stage 5B' --report page.html") == 0
+    kv.tl.fates(result, terminal=["stage 4A", "stage 5B"])
+    best = [kv.tl.drivers(result, fate).index[0] for fate in ("stage 4A", "stage 5B")]
+    kv.tl.cluster_flow(result)
+    assert_same_result(kv.read("out.h5ad"), result)
+    assert "Fates: stage 4A, stage 5B" in capsys.readouterr().out
+    page = (folder / "page.html").read_text()
+    assert all(text in page for text in ("stage 1 → stage 2", *best))
+
+
+@pytest.mark.parametrize("options", ["--terminal stage", "--color clusters --terminal stage"])
+def test_unknown_ends_are_refused_before_the_fit(folder, options, monkeypatch):
+    monkeypatch.delattr("kappavelo.pipelines.run")
+    assert run(f"in.h5ad -o out.h5ad {options}") == 1
+
+
 def test_options_reach_the_method(folder, tree):
     run(
         "in.h5ad -o out.zarr --preset paper --color clusters --veloviz --threads 1 --lineage 'stage 1' 'stage 2' "

@@ -41,6 +41,15 @@ def assert_saved_alike(path, expected):
     assert_same(found.obsm, expected.obsm, 1e-2)
 
 
+def test_fates_of_lazy_layers_match_those_in_memory(store, in_memory):
+    both = in_memory.copy(), kv.kappa_velo(kv.read(store, lazy=True), lazy=True)
+    for vel in both:
+        kv.tl.fates(vel, "clusters")
+    assert_same(*(vel.obsm["fate_probabilities"] for vel in both), 1e-2)
+    assert_same(*(kv.tl.drivers(vel, "stage 5A")["score"].sort_index() for vel in both), 1e-3)
+    assert_same(*(kv.tl.cluster_flow(vel, "clusters") for vel in both), 1e-2)
+
+
 @pytest.mark.parametrize("lazy_input", [False, True])
 def test_lazy_layers_match_those_in_memory(store, in_memory, lazy_input, tmp_path):
     vel = kv.kappa_velo(kv.read(store, lazy=lazy_input), lazy=True)

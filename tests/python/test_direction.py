@@ -5,6 +5,7 @@ import kappavelo as kv
 import numpy as np
 import pytest
 from helpers import SEEDS, verdict
+from kappavelo.data.cache import CellCache
 from mixtures import at_once, side_by_side, static_gradient
 from scipy.stats import spearmanr
 
@@ -95,6 +96,15 @@ def test_the_sample_keeps_a_small_lineage_whole(monkeypatch):
         small=kv.simulate.counts("line", n_cells=120, random_state=1, **sizes),
     )
     assert np.mean(kv.metrics.cosine(kv.kappa_velo(tissue), tissue)[tissue.obs["part"] == "small"] < 0) <= 0.05
+
+
+def test_transitions_weigh_each_link_by_its_cosine(result):
+    space, linked = CellCache(result).space, result.obsp["distances"].toarray() > 0
+    offsets = space.points[None] - space.points[:, None]
+    cosine = np.einsum("ijk,ik->ij", offsets, space.velocity) / np.linalg.norm(space.velocity, axis=1)[:, None]
+    expected = (linked | linked.T) * np.exp(2 * cosine / (np.linalg.norm(offsets, axis=2) + 1e-30))
+    found = result.obsp["velocity_transitions"].toarray()
+    np.testing.assert_allclose(found, expected / expected.sum(axis=1, keepdims=True), atol=1e-5)
 
 
 def test_transitions_lead_forwards(result):

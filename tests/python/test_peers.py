@@ -51,6 +51,21 @@ def test_cellrank_finds_endocrine_terminal_states(pancreas_result):
     assert {"Alpha", "Beta"} <= states
 
 
+@pytest.mark.parametrize("data", ["result", "pancreas_result"])
+def test_cellrank_runs_on_our_transitions(data, request):
+    kv.tl.fates(vel := request.getfixturevalue(data).copy())
+    kernel = cellrank.kernels.PrecomputedKernel(vel, obsp_key="velocity_transitions")
+    estimator = cellrank.estimators.GPCCA(kernel).fit(cluster_key="clusters", n_states=3 if data == "result" else 6)
+    estimator.predict_terminal_states().predict_initial_states().compute_fate_probabilities(show_progress_bar=False)
+    theirs, (start,) = estimator.fate_probabilities, estimator.initial_states.cat.categories
+    assert start.split("_")[0] in vel.obs["initial_state"].cat.categories
+    assert len(theirs.names) > 1
+    assert theirs.X.min() >= 0
+    np.testing.assert_allclose(theirs.X.sum(axis=1), 1, atol=1e-3)
+    for name in theirs.names:
+        assert np.corrcoef(theirs[name].X.ravel(), vel.obsm["fate_probabilities"][name])[0, 1] > 0.5
+
+
 def test_veloviz_takes_scvelos_velocities(tree):
     tree.X = tree.layers["spliced"].copy()
     scvelo.pp.normalize_per_cell(tree)

@@ -39,6 +39,7 @@ def oddly_named(result):
         kv.pl.stream,
         kv.pl.graph,
         kv.pl.heatmap,
+        kv.pl.cluster_flow,
         kv.pl.unspliced_share,
         kv.pl.confidence_by_cluster,
     ],
@@ -86,7 +87,9 @@ def test_a_resting_tissue_has_no_paths_and_no_rates_to_draw(resting):
         kv.pl.kappa(resting, resting.var_names[0])
 
 
-@pytest.mark.parametrize("plot", [*ON_EMBEDDING, kv.pl.heatmap, kv.pl.confidence_by_cluster])
+@pytest.mark.parametrize(
+    "plot", [*ON_EMBEDDING, kv.pl.heatmap, kv.pl.confidence_by_cluster, kv.pl.fates, kv.pl.cluster_flow]
+)
 def test_plots_say_when_the_evidence_is_too_weak_whatever_their_title(resting, result, plot):
     for vel, weak in ((resting, True), (result, False)):
         ax = plot(vel)

@@ -1,13 +1,11 @@
 """Where the cells go: fates, and the flow between clusters."""
 
-import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
 
 from ..data.host import reads_result
 from .canvas import Labels, axes, embedding_frame, note, scatter
-from .colors import FAINT, INK, Groups, Shades
+from .colors import INK
 from .fate_geometry import ClusterGraph, FateMap
 from .overlays import draw_cluster_graph
 
@@ -43,14 +41,7 @@ def fates(adata: AnnData, fate: str | None = None, basis: str | None = None, *, 
     """
     drawn = FateMap.of(adata, fate, basis)
     panel: Axes = axes(ax)
-    cells = drawn.cells
-    if fate is None:
-        colors, certainty = to_rgba_array([*drawn.colors, FAINT]), cells[["certainty"]].to_numpy()
-        mixed = certainty * colors[cells["fate"].cat.codes] + (1 - certainty) * colors[-1]
-        color: Groups | Shades = Groups("fate", np.arange(len(cells)), [], mixed.clip(0, 1))
-    else:
-        color = Shades(f"probability of {fate}", cells["probability"].to_numpy(), limits=(0, 1))
-    scatter(panel, cells[["x", "y"]].to_numpy(), color, names=False)
+    scatter(panel, drawn.points, drawn.color, names=False)
     for kind, inner, outer in (("start", "white", INK), ("end", INK, "white")):
         panel.scatter("x", "y", 45, inner, edgecolors=outer, data=drawn.states[drawn.states["kind"] == kind])
     Labels(panel, drawn.states[["x", "y"]].to_numpy(), list(drawn.states["label"]), raised=10, fontweight="bold")

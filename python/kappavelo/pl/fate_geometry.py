@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from matplotlib.colors import to_hex
+from matplotlib.colors import to_rgba_array
 
 from ..data import slots, verdicts
 from ..data.lookup import given_clusters
@@ -13,53 +13,59 @@ from ..tl.current import judged
 from ..tl.edges import cluster_edges, clusters_to_link
 from ..tl.lineages import fate_probability, with_fates
 from ..types import Array
-from .colors import Groups, groups, palette
+from .colors import FAINT, Groups, Shades, groups, palette
 from .geometry import SEGMENT, centres, plane
 
+_SHADES = 21
 _HEAD = 0.6  # of the way; at the end, a cluster's name would hide it
 
 
-def _fate_colors(adata: AnnData, names: list[str]) -> list[str]:
+def _fate_colors(adata: AnnData, names: list[str]) -> Array:
     """Those of the clusters that the fates are named after, so that the plots match."""
     known = None if (key := given_clusters(adata)) is None else groups(adata, key)
     if known is not None and set(names) <= set(known.labels):
-        return [to_hex(known.colors[known.labels.index(name)]) for name in names]
-    return [to_hex(color) for color in palette(len(names))]
+        return np.asarray(known.colors[[known.labels.index(name) for name in names]])
+    return palette(len(names))
+
+
+def _likeliest(adata: AnnData) -> Groups:
+    """Each fate's colour, in steps from grey, where all fates are equally likely, to full, where it is certain."""
+    table, grey = adata.obsm[slots.FATES], to_rgba_array(FAINT)
+    if table.empty:
+        return Groups("fate", np.full(adata.n_obs, -1), [], grey)
+    values, even = np.nan_to_num(table.to_numpy(float)), 1 / table.shape[1] if table.shape[1] > 1 else 0
+    step = np.rint(np.clip((values.max(axis=1) - even) / (1 - even), 0, 1) * (_SHADES - 1)).astype(int)
+    shades = grey + np.linspace(0, 1, _SHADES)[:, None] * (_fate_colors(adata, list(table))[:, None] - grey)
+    return Groups("fate", values.argmax(axis=1) * _SHADES + step, [], shades.reshape(-1, 4).clip(0, 1))
 
 
 @dataclass(frozen=True)
 class FateMap:
-    """`cells` has x, y, the likeliest `fate` and its `certainty`, or else the `probability` of the fate asked for.
-
-    The certainty is 0 where all fates are equally likely. `states` has x, y, `kind` and `label`.
-    """
+    """`color` shows the likeliest fate, or the probability of the one asked for. `states` has x, y, kind and label."""
 
     basis: str
-    cells: pd.DataFrame
+    points: Array
+    color: Groups | Shades
     states: pd.DataFrame
-    colors: list[str]
     note: str | None
 
     @classmethod
     def of(cls, adata: AnnData, fate: str | None, basis: str | None) -> "FateMap":
         (basis, points), adata = plane(adata, basis), with_fates(adata)
-        table, cells = adata.obsm[slots.FATES], pd.DataFrame(points, columns=["x", "y"])
-        if fate is None:
-            values, even = np.nan_to_num(table.to_numpy(float)), 1 / max(table.shape[1], 1)
-            likeliest = np.argmax(np.column_stack([np.zeros(len(values)), values]), axis=1) - 1
-            cells["fate"] = pd.Categorical.from_codes(likeliest, table.columns)
-            cells["certainty"] = np.clip((values.max(axis=1, initial=0) - even) / (1 - even), 0, 1) if even < 1 else 1.0
-        else:
-            cells["probability"] = fate_probability(adata, fate)
+        color = (
+            _likeliest(adata)
+            if fate is None
+            else Shades(f"probability of {fate}", fate_probability(adata, fate), limits=(0, 1))
+        )
         states = []
         for kind, key in (("start", slots.INITIAL_STATE), ("end", slots.TERMINAL_STATE)):
             state = pd.Categorical(adata.obs[key])
             for code, centre in centres(points, state.codes).items():
                 name = str(state.categories[code])
                 states.append((*centre, kind, name if kind == "end" or name.startswith(kind) else f"start: {name}"))
-        note = f"There are no fates.\n{verdicts.why_no_fates(adata)}" if table.empty else None
+        note = f"There are no fates.\n{verdicts.why_no_fates(adata)}" if adata.obsm[slots.FATES].empty else None
         marks = pd.DataFrame(states, columns=["x", "y", "kind", "label"]).astype({"x": float, "y": float})
-        return cls(basis, cells, marks, _fate_colors(adata, list(table)), note)
+        return cls(basis, points, color, marks, note)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from matplotlib.colors import to_hex
 
 from ..data import verdicts
 from ..io.parts import Packed, Parts, basis_named, dimred_name, from_parts, pack
-from ..pl.colors import palette
+from ..pl.colors import Shades, palette
 from ..pl.fate_geometry import ClusterGraph, FateMap
 from ..pl.geometry import SEGMENT, Picture, graph_edges, ink
 from ..pl.portrait import PhasePortrait, own_evidence
@@ -60,7 +60,12 @@ def portrait(x: Parts, gene: str) -> Packed | None:
 
 def fate_map(x: Parts, fate: str | None = None, dimred: str | None = None) -> Packed | None:
     drawn = FateMap.of(adata := from_parts(x), fate, basis_named(adata, dimred))
-    return pack(vars(drawn) | {"name": dimred_name(adata, drawn.basis)})
+    cells, color = pd.DataFrame(drawn.points, columns=["x", "y"]), drawn.color
+    if isinstance(color, Shades):
+        cells["probability"] = color.values
+    else:
+        cells["shade"] = np.array([to_hex(shade) for shade in color.colors])[color.codes]
+    return pack({"name": dimred_name(adata, drawn.basis), "cells": cells, "states": drawn.states, "note": drawn.note})
 
 
 def cluster_graph(x: Parts, cluster_key: str | None = None, dimred: str | None = None) -> Packed | None:

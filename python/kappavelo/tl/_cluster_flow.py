@@ -15,7 +15,8 @@ def cluster_flow(adata: AnnData, cluster_key: str | None = None, *, n_threads: i
     """Find which clusters touch, and whether the cells of one become the other.
 
     An edge is `supported` if the counts show a direction, the genes' lag leads from the parent to the child at
-    p < 0.001, and the parent's cells head for the child. Clusters of under ten cells are left out.
+    p < 0.001, and the parent's cells head for the child in more than a trickle. Clusters of under ten cells are
+    left out.
 
     Parameters
     ----------

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ..core.base.neighbors import Neighbors
 from ..core.base.vectors import reciprocal
-from ..core.embedding import nystrom
+from ..core.fates.transitions import transition_matrix
 from ..core.flow.pseudotime import pseudotime as time_along
 from ..data import checks, slots
 from ..data.blocks import finite, map_cells, working
@@ -76,8 +76,8 @@ def transitions(adata: AnnData, *, n_threads: int | None = None) -> None:
     with working_on(adata, "Transitions", n_threads) as cache:
         if cache.partners is None:
             others = Neighbors(cache.neighbors.index[:, 1:], cache.neighbors.distance[:, 1:])
-            probabilities = nystrom.transition_probabilities(cache.space.points, cache.space.velocity, others)
-            adata.obsp[slots.TRANSITIONS] = others.graph(probabilities)
+            space = cache.space
+            adata.obsp[slots.TRANSITIONS] = transition_matrix(space.points, space.velocity, others, cache.usable)
 
 
 def _sums(state: Matrix, velocity: Matrix, membership: Sparse) -> Array:

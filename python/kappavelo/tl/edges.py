@@ -27,7 +27,7 @@ def cluster_edges(adata: AnnData, cluster_key: str) -> pd.DataFrame:
         found = crossings(cache.skeleton, inputs, np.asarray(clusters.codes, np.intp)[cache.joint_sample.sampled])
         names, has_direction = clusters.categories.astype(str), verdicts.caution(adata) is None
         rows = [
-            (names[one.parent], names[one.child], one.flow, one.p_value, one.approaches and has_direction)
+            (names[one.parent], names[one.child], one.flow, one.p_value, one.is_route and has_direction)
             for one in found
         ]
     named = pd.CategoricalDtype(names)

@@ -6,11 +6,10 @@ from scipy.special import softmax
 from ...runtime.threads import in_threads, spans
 from ...types import Array
 from ..base.neighbors import Neighbors
-from ..base.vectors import lengths, reciprocal, unit
+from ..base.vectors import lengths, reciprocal
 
 PERPLEXITY = 30
 _NEIGHBORS_PER_PERPLEXITY = 3
-_TRANSITION_SHARPNESS = 10.0
 
 
 def neighbors_needed(perplexity: float, n_cells: int) -> int:
@@ -68,15 +67,3 @@ def linear_map(points: Array, embedding: Array) -> tuple[Array, float]:
     covariance = points.T @ embedding
     mapping = np.linalg.lstsq(points.T @ points, covariance, rcond=1e-10)[0]
     return mapping, float((mapping * covariance).sum() / max((embedding**2).sum(), 1e-300))
-
-
-def transition_probabilities(points: Array, velocity: Array, others: Neighbors) -> Array:
-    """For each neighbour, by the cosine between the velocity and the way there."""
-
-    def probabilities(cells: slice) -> Array:
-        offsets = points[others.index[cells]] - points[cells, None]
-        along = (offsets @ unit(velocity[cells])[:, :, None])[..., 0]
-        cosine = along * reciprocal(np.sqrt(np.einsum("ijk,ijk->ij", offsets, offsets)))
-        return np.asarray(softmax(_TRANSITION_SHARPNESS * cosine, axis=1))
-
-    return np.concatenate(in_threads(probabilities, spans(len(points), 1024)))

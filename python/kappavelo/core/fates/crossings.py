@@ -14,6 +14,7 @@ from ..flow.verdict import FEWEST_CELLS, vote_z
 from .skeleton import Skeleton
 
 _TOUCHING = 0.01  # of the smaller cluster's links
+_TRICKLE = 0.5  # of the largest stream out of the parent, and of the largest into the child
 _STEPS = 3  # of the way through each cluster
 
 
@@ -21,14 +22,15 @@ _STEPS = 3  # of the way through each cluster
 class Crossing:
     """`flow` is the mean cosine between the velocities and the links from `parent` to `child`, from 0 to 1.
 
-    `approaches` says whether the parent's cells head for the child. Those of a sister branch touch it, and move away.
+    It `is_route` if the parent's cells head for the child, and are no mere trickle. Those of a sister branch touch it
+    and move away, and near the fork a few are mistaken for the other branch's.
     """
 
     parent: int
     child: int
     flow: float
     p_value: float
-    approaches: bool
+    is_route: bool
 
 
 def _lead(inputs: FlowInputs, way: list[Array]) -> float:
@@ -45,6 +47,8 @@ def crossings(skeleton: Skeleton, inputs: FlowInputs, cluster: Array) -> Iterato
     pairs, shape = (cluster[graph.tail] + 1, cluster[graph.head] + 1), (len(size), len(size))
     links, along = (sparse.csr_matrix((graph.weights.data * one, pairs), shape) for one in (1, skeleton.cosine))
     degree, links, along = np.ravel(links.sum(axis=1))[1:], links[1:, 1:], along[1:, 1:]
+    streams = along - sparse.diags(along.diagonal())
+    most_in, most_out = (np.ravel(streams.max(axis=axis).toarray()) for axis in (0, 1))
     distance = cache(lambda number: graph.distance_to(cluster == number))
     for first, second in np.transpose(sparse.triu(links, 1).nonzero()).tolist():
         if links[first, second] < _TOUCHING * min(degree[first], degree[second]):
@@ -57,4 +61,5 @@ def crossings(skeleton: Skeleton, inputs: FlowInputs, cluster: Array) -> Iterato
         approach = skeleton.cosine[inside] @ (progress[graph.head[inside]] - progress[graph.tail[inside]])
         # Twice, since the same counts chose which of the two is the parent.
         p_value = min(2 * float(ndtr(-_lead(inputs, way))), 1)
-        yield Crossing(parent, child, along[parent, child] / links[parent, child], p_value, bool(approach > 0))
+        is_route = approach > 0 and along[parent, child] >= _TRICKLE * min(most_out[parent], most_in[child])
+        yield Crossing(parent, child, along[parent, child] / links[parent, child], p_value, bool(is_route))

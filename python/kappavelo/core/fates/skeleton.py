@@ -109,9 +109,10 @@ def find_skeleton(graph: Graph, velocity: Array, believed: Array, places: Array)
     starts = prominent_peaks(graph, -time, moving, _START_PROMINENCE)
     if not len(starts):
         return Skeleton(graph, cosine, moving, time, [], [], [])
-    rise = graph.differences(time)
-    # Short steps keep a path among the cells, and the term in time keeps it from cutting a cycle short.
-    cost = sum((step / step.mean()) ** 2 for step in (graph.edge_lengths, np.abs(rise)))
+    rise, apart = graph.differences(time), lengths(places[graph.head] - places[graph.tail])
+    # Short steps keep a path among the cells. The term in time keeps it from cutting a cycle short, and that in
+    # places from passing through a rare fate.
+    cost = sum((step / step.mean()) ** 2 for step in (graph.edge_lengths, np.abs(rise), apart))
     forward = graph.steps(cost * np.exp(-_AGAINST_THE_FLOW * cosine))
     _, before, origin = dijkstra(forward, indices=starts, min_only=True, return_predecessors=True)
     peaks = [peak for peak in prominent_peaks(graph, time, moving, _END_PROMINENCE).tolist() if origin[peak] >= 0]

@@ -12,7 +12,7 @@ from ..base.vectors import reciprocal
 from .skeleton import Skeleton
 
 _STATE_CELLS, _STATE_SHARE = 30, 0.05  # whichever is less
-_DRIFT = 2.0  # more would let the largest fate drain its neighbours
+DRIFT = 2.0  # more would let the largest fate drain its neighbours
 _MOST_ITERATIONS = 1000
 _BALANCING_ROUNDS, _MOST_WEIGHT = 50, 100
 
@@ -74,7 +74,7 @@ def _balanced(probability: Array, everywhere: Array, at_start: Array) -> Array:
 def fate_probabilities(skeleton: Skeleton, start: Array, end: Array, n_cells: Array) -> Array:
     """Cells × ends; zero in a population without one. Each cell stands for `n_cells` of the data."""
     graph, moving = skeleton.graph, skeleton.moving
-    weights = graph.weights.data * np.exp(_DRIFT * skeleton.cosine * moving[graph.tail])
+    weights = graph.weights.data * np.exp(DRIFT * skeleton.cosine * moving[graph.tail])
     steps, ending = (
         graph.steps(weights / np.bincount(graph.tail, weights)[graph.tail]),
         np.isin(graph.component, graph.component[end >= 0]),
