@@ -1,6 +1,5 @@
 import os
 from pathlib import Path
-from unittest.mock import patch
 
 import kappavelo as kv
 import matplotlib
@@ -67,11 +66,13 @@ def resting():
     return kv.kappa_velo(kv.simulate.counts("resting", n_cells=500, n_genes=200), cluster_key="clusters")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def robjects():
     # Starting R sets LD_LIBRARY_PATH, which can mislead the Pythons that other tests start.
-    with patch.dict(os.environ):
-        yield pytest.importorskip("rpy2.robjects")
+    libraries = os.environ.get("LD_LIBRARY_PATH", "")
+    started = pytest.importorskip("rpy2.robjects")
+    os.environ["LD_LIBRARY_PATH"] = libraries
+    return started
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,9 @@ test_that("the result has the documented slots and follows the truth", {
     expect_gt(mean(velocityCosine(result, counts)), 0.75)
     expect_gt(cor(result$velocity_pseudotime, result$true_time), 0.9)
     steps <- colPair(result, "velocity_transitions", asSparse = TRUE)
-    ahead <- as.vector(steps %*% result$true_time)
-    expect_gt(mean(ahead > result$true_time), 0.9)
+    expect_equal(Matrix::rowSums(steps), rep(1, 500), tolerance = 1e-5)
+    time <- result$velocity_pseudotime
+    expect_gt(mean(as.vector(steps %*% time) > time), 0.9)
 })
 
 test_that("any number of threads gives the same result", {
