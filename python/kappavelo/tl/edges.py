@@ -23,8 +23,9 @@ def cluster_edges(adata: AnnData, cluster_key: str) -> pd.DataFrame:
     """Of an object that is `judged`."""
     clusters = checks.cell_groups(adata, cluster_key)
     with working_on(adata, "Crossings", None) as cache:
-        (inputs,) = inputs_of(cache, [cache.joint_sample])
-        found = crossings(cache.skeleton, inputs, np.asarray(clusters.codes, np.intp)[cache.joint_sample.sampled])
+        (inputs,) = inputs_of(cache, [sample := cache.joint_sample])
+        cluster = np.asarray(clusters.codes, np.intp)[sample.sampled]
+        found = crossings(cache.graph_of(sample), cache.space.velocity[sample.sampled], inputs, cluster)
         names, has_direction = clusters.categories.astype(str), verdicts.caution(adata) is None
         rows = [
             (names[one.parent], names[one.child], one.flow, one.p_value, one.is_route and has_direction)

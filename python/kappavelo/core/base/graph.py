@@ -74,7 +74,10 @@ class Graph:
 
     @cached_property
     def edge_lengths(self) -> Array:
-        return _edge_lengths(self.tail, self.head, self.points)
+        return self.edge_lengths_in(self.points)
+
+    def edge_lengths_in(self, points: Array) -> Array:
+        return _edge_lengths(self.tail, self.head, np.ascontiguousarray(points, np.float64))
 
     def steps(self, cost: Array) -> Sparse:
         """For SciPy's path searches, which take a zero for no edge."""

@@ -9,9 +9,10 @@ from scipy import sparse
 from scipy.special import ndtr
 
 from ...types import Array
+from ..base.graph import Graph
 from ..flow.inputs import FlowInputs
 from ..flow.verdict import FEWEST_CELLS, vote_z
-from .skeleton import Skeleton
+from .skeleton import edge_cosines
 
 _TOUCHING = 0.01  # of the smaller cluster's links
 _TRICKLE = 0.5  # of the largest stream out of the parent, and of the largest into the child
@@ -40,12 +41,12 @@ def _lead(inputs: FlowInputs, way: list[Array]) -> float:
     return float(vote_z(np.sum(u * np.roll(s, -1, axis=0) - s * np.roll(u, -1, axis=0), axis=0), inputs.weight))
 
 
-def crossings(skeleton: Skeleton, inputs: FlowInputs, cluster: Array) -> Iterator[Crossing]:
+def crossings(graph: Graph, velocity: Array, inputs: FlowInputs, cluster: Array) -> Iterator[Crossing]:
     """For each pair that touches. `cluster` numbers each cell's, or is -1. Velocities have no say in the p-value."""
-    graph, size = skeleton.graph, np.bincount(cluster + 1)
+    cosine, size = edge_cosines(graph, velocity), np.bincount(cluster + 1)
     cluster = np.where(size[cluster + 1] >= FEWEST_CELLS, cluster, -1)
     pairs, shape = (cluster[graph.tail] + 1, cluster[graph.head] + 1), (len(size), len(size))
-    links, along = (sparse.csr_matrix((graph.weights.data * one, pairs), shape) for one in (1, skeleton.cosine))
+    links, along = (sparse.csr_matrix((graph.weights.data * one, pairs), shape) for one in (1, cosine))
     degree, links, along = np.ravel(links.sum(axis=1))[1:], links[1:, 1:], along[1:, 1:]
     streams = along - sparse.diags(along.diagonal())
     most_in, most_out = (np.ravel(streams.max(axis=axis).toarray()) for axis in (0, 1))
@@ -58,7 +59,7 @@ def crossings(skeleton: Skeleton, inputs: FlowInputs, cluster: Array) -> Iterato
         for cells in (np.flatnonzero(cluster == number) for number in (parent, child)):
             way += np.array_split(cells[np.argsort(progress[cells], kind="stable")], _STEPS)
         inside = pairs[0] == parent + 1
-        approach = skeleton.cosine[inside] @ (progress[graph.head[inside]] - progress[graph.tail[inside]])
+        approach = cosine[inside] @ (progress[graph.head[inside]] - progress[graph.tail[inside]])
         # Twice, since the same counts chose which of the two is the parent.
         p_value = min(2 * float(ndtr(-_lead(inputs, way))), 1)
         is_route = approach > 0 and along[parent, child] >= _TRICKLE * min(most_out[parent], most_in[child])

@@ -102,14 +102,18 @@ def _joined(tips: Array, far_ends: Array, places: Array) -> list[Array]:
     return [tips[state == one] for one in range(n_states)]
 
 
+def edge_cosines(graph: Graph, velocity: Array) -> Array:
+    return np.asarray(graph.along_edges(unit(graph.diffuse(velocity, 2))) * reciprocal(graph.edge_lengths))
+
+
 def find_skeleton(graph: Graph, velocity: Array, believed: Array, places: Array) -> Skeleton:
     """Starts and ends are the valleys and peaks of pseudotime. `places` show how distinct the cells' states are."""
     time, moving = pseudotime(graph, velocity), graph.diffuse(believed.astype(float), 3) > _AMONG_BELIEVED
-    cosine = graph.along_edges(unit(graph.diffuse(velocity, 2))) * reciprocal(graph.edge_lengths)
+    cosine = edge_cosines(graph, velocity)
     starts = prominent_peaks(graph, -time, moving, _START_PROMINENCE)
     if not len(starts):
         return Skeleton(graph, cosine, moving, time, [], [], [])
-    rise, apart = graph.differences(time), lengths(places[graph.head] - places[graph.tail])
+    rise, apart = graph.differences(time), graph.edge_lengths_in(places)
     # Short steps keep a path among the cells. The term in time keeps it from cutting a cycle short, and that in
     # places from passing through a rare fate.
     cost = sum((step / step.mean()) ** 2 for step in (graph.edge_lengths, np.abs(rise), apart))
