@@ -160,6 +160,17 @@ def test_fates_are_saved_whole(fated, suffix, tmp_path, caplog, request):
     assert not caplog.text
 
 
+def test_any_cluster_name_can_be_saved_and_stays_text(result, tmp_path):
+    result.obs["clusters"] = result.obs["clusters"].cat.rename_categories({ENDS[0]: "NK/T", ENDS[1]: r"<b>$^^$"})
+    kv.tl.fates(result)
+    kv.write(result, tmp_path / "vel.zarr")
+    assert list(fates(found := kv.read(tmp_path / "vel.zarr"))) == [r"<b>$^^$", "NK_T"]
+    assert_same(kv.tl.drivers(found, "NK/T"), kv.tl.drivers(result, "NK_T"))
+    kv.pl.heatmap(found, fate=r"<b>$^^$").figure.draw_without_rendering()
+    kv.report(found, tmp_path / "report.html")
+    assert "<b>$" not in (tmp_path / "report.html").read_text()
+
+
 def test_fates_come_into_the_full_object_or_are_found_there(tree, result, fated, tmp_path):
     kv.add_results(carried := tree[::-1].copy(), fated)
     kv.add_results(tree, result)

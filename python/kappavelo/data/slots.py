@@ -65,6 +65,11 @@ def arrows_key(basis: str) -> str:
     return f"velocity_{basis}"
 
 
+def state_name(name: object) -> str:
+    """It names a column too, and AnnData's files take a slash there for a folder."""
+    return str(name).replace("/", "_")
+
+
 def has_fates(adata: AnnData) -> bool:
     return "fates" in adata.uns.get(RECORD, {})
 

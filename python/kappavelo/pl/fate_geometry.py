@@ -22,9 +22,11 @@ _HEAD = 0.6  # of the way; at the end, a cluster's name would hide it
 
 def _fate_colors(adata: AnnData, names: list[str]) -> Array:
     """Those of the clusters that the fates are named after, so that the plots match."""
-    known = None if (key := given_clusters(adata)) is None else groups(adata, key)
-    if known is not None and set(names) <= set(known.labels):
-        return np.asarray(known.colors[[known.labels.index(name) for name in names]])
+    if (key := given_clusters(adata)) is not None:
+        clusters = groups(adata, key)
+        known = dict(zip(map(slots.state_name, clusters.labels), clusters.colors, strict=False))
+        if set(names) <= set(known):
+            return np.array([known[name] for name in names])
     return palette(len(names))
 
 

@@ -46,7 +46,8 @@ def drivers(adata: AnnData, fate: str, *, n_threads: int | None = None) -> pd.Da
     """
     with working_on(adata, "Drivers", n_threads):
         table = ranked_drivers(with_fates(adata), fate)
-    best, record = table[:_RECORDED].reset_index().assign(fate=str(fate)), slots.record(adata)
+    name, record = slots.state_name(fate), slots.record(adata)
+    best = table[:_RECORDED].reset_index().assign(fate=name)
     others = record.get("drivers", best)
-    record["drivers"] = pd.concat([others[others["fate"] != str(fate)], best], ignore_index=True)
+    record["drivers"] = pd.concat([others[others["fate"] != name], best], ignore_index=True)
     return table

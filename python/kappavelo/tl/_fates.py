@@ -32,7 +32,8 @@ def _given_ends(adata: AnnData, terminal: Ends, cluster_key: str | None) -> pd.C
     table = np.array(list(masks.values())) & CellCache.of(adata).usable if masks else np.zeros((1, 1), bool)
     if not table.any(axis=1).all() or table.sum(axis=0).max() > 1:
         raise InputError("Each end needs some cells with counts, and no cell can be in two ends.")
-    return pd.Categorical.from_codes(np.where(table.any(axis=0), table.argmax(axis=0), -1), pd.Index(list(masks)))
+    names = make_index_unique(pd.Index(list(map(slots.state_name, masks))), "_")
+    return pd.Categorical.from_codes(np.where(table.any(axis=0), table.argmax(axis=0), -1), names)
 
 
 def _named(state: Array, clusters: pd.Categorical | None, kind: str) -> pd.Categorical:
@@ -40,7 +41,7 @@ def _named(state: Array, clusters: pd.Categorical | None, kind: str) -> pd.Categ
     found = pd.Series([kind] * (state.max() + 1), dtype=str)
     for number in found.index:
         if clusters is not None and len(commonest := pd.Series(clusters[state == number]).mode()):
-            found[number] = str(commonest[0])
+            found[number] = slots.state_name(commonest[0])
     repeats = found.duplicated(keep=False)
     found[repeats] += "_" + (found.groupby(found).cumcount() + 1).astype(str)[repeats]
     named = pd.Categorical.from_codes(state, make_index_unique(pd.Index(found), "_"))

@@ -40,11 +40,11 @@ def fate_probability(adata: AnnData, fate: str) -> Array:
     table: pd.DataFrame = adata.obsm[slots.FATES]
     if table.empty:
         raise InputError(f"There are no fates. {verdicts.why_no_fates(adata)}")
-    if str(fate) not in table:
+    if (name := slots.state_name(fate)) not in table:
         raise InputError(f"Unknown fate {fate!r}. Choose one of {slots.listing(table)}.")
-    if not (table[str(fate)] > 0).any():
+    if not (table[name] > 0).any():
         raise InputError(f"None of these cells can reach {fate!r}.")
-    return np.asarray(table[str(fate)], float)
+    return np.asarray(table[name], float)
 
 
 def course_to(adata: AnnData, fate: str | None) -> Course:
@@ -52,7 +52,8 @@ def course_to(adata: AnnData, fate: str | None) -> Course:
     time = cell_pseudotime(adata)
     if fate is None:
         return Course.of(time, np.ones(adata.n_obs))
-    probability, at_end = fate_probability(adata, fate), time[adata.obs[slots.TERMINAL_STATE] == str(fate)]
+    probability = fate_probability(adata, fate)
+    at_end = time[adata.obs[slots.TERMINAL_STATE] == slots.state_name(fate)]
     # Later cells of other lineages are many, and would outweigh this one's however unlikely each is.
     elsewhere = (time > at_end.max(initial=0)) & (probability < 0.5) & bool(len(at_end))
     return Course.of(np.where(elsewhere, np.nan, time), probability)
