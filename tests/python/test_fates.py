@@ -164,7 +164,8 @@ def test_any_cluster_name_can_be_saved_and_stays_text(result, tmp_path):
     result.obs["clusters"] = result.obs["clusters"].cat.rename_categories({ENDS[0]: "NK/T", ENDS[1]: r"<b>$^^$"})
     kv.tl.fates(result)
     kv.write(result, tmp_path / "vel.zarr")
-    assert list(fates(found := kv.read(tmp_path / "vel.zarr"))) == [r"<b>$^^$", "NK_T"]
+    found = kv.read(tmp_path / "vel.zarr")
+    assert list(fates(found)) == [r"<b>$^^$", "NK_T"]
     assert_same(kv.tl.drivers(found, "NK/T"), kv.tl.drivers(result, "NK_T"))
     kv.pl.heatmap(found, fate=r"<b>$^^$").figure.draw_without_rendering()
     kv.report(found, tmp_path / "report.html")
