@@ -48,6 +48,13 @@ def test_numbers_missing_labels_and_a_single_cluster_will_do(result):
     assert not kv.pl.cluster_flow(result, "batch").findobj(Annotation)
 
 
+def test_clusters_too_small_to_judge_are_left_out(result):
+    result.obs["barcode"] = pd.Categorical(result.obs_names)
+    ax = kv.pl.cluster_flow(result, "barcode")
+    ax.figure.draw_without_rendering()
+    assert [len(dots.get_offsets()) for dots in ax.collections] == [result.n_obs, 0]
+
+
 def test_without_clusters_the_message_lists_the_columns(tree):
     with pytest.raises(kv.InputError, match="'clusters'"):
         kv.tl.cluster_flow(kv.kappa_velo(tree))

@@ -34,7 +34,7 @@ test_that("edges and drivers are tables", {
     expect_silent(drivers <- fateDrivers(fated, ends[1]))
     expect_equal(fateDrivers(result, ends[1]), drivers)
     expect_setequal(rownames(drivers), rownames(altExp(fated)))
-    reducedDim(fated, "fate_probabilities") <- fatesOf(fated)[, 2:1]
+    reducedDims(fated)[["fate_probabilities"]] <- fatesOf(fated)[, 2:1]
     expect_equal(fateDrivers(fated, ends[1]), drivers)
 })
 

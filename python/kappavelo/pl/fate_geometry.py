@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.colors import to_rgba_array
 
+from ..core.flow.verdict import FEWEST_CELLS
 from ..data import slots, verdicts
 from ..data.lookup import given_clusters
 from ..tl.current import judged
@@ -88,8 +89,9 @@ class ClusterGraph:
     def of(cls, adata: AnnData, cluster_key: str | None, basis: str | None) -> "ClusterGraph":
         cluster_key, (basis, points), adata = clusters_to_link(adata, cluster_key), plane(adata, basis), judged(adata)
         edges, clusters = cluster_edges(adata, cluster_key), groups(adata, cluster_key)
-        found = centres(points, clusters.codes)
-        nodes = pd.DataFrame(found.values(), columns=["x", "y"]).assign(code=list(found))
+        sizes = np.bincount(clusters.codes + 1)[clusters.codes + 1]
+        found = centres(points, np.where(sizes >= FEWEST_CELLS, clusters.codes, -1))
+        nodes = pd.DataFrame(found.values(), columns=["x", "y"]).astype(float).assign(code=np.array([*found], int))
         nodes["label"] = [clusters.labels[code] for code in found]
         places = nodes.set_index("label")[["x", "y"]]
         start, end = (places.reindex(edges[side].astype(str)).to_numpy() for side in ("parent", "child"))

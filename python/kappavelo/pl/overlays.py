@@ -6,6 +6,7 @@ from .canvas import Labels, embedding_frame, note, scatter
 from .colors import GREY, INK
 from .fate_geometry import ClusterGraph
 
+_MOST_NAMED = 100
 _HEAD = {"arrowstyle": "-|>", "color": INK, "linewidth": 0, "mutation_scale": 22, "shrinkA": 0, "shrinkB": 0}
 
 
@@ -18,8 +19,8 @@ def draw_cluster_graph(ax: Axes, drawn: ClusterGraph) -> None:
             ax.annotate("", (edge["xhead"], edge["yhead"]), (edge["x"], edge["y"]), arrowprops=_HEAD)
         else:
             ax.plot(*line, color=GREY, linewidth=0.8, linestyle=":")
-    places = drawn.nodes[["x", "y"]].to_numpy()
     ax.scatter("x", "y", 90, drawn.clusters.colors[drawn.nodes["code"]], edgecolors=INK, zorder=4, data=drawn.nodes)
-    Labels(ax, places, list(drawn.nodes["label"]), raised=11, fontweight="bold")
+    if len(drawn.nodes) <= _MOST_NAMED:
+        Labels(ax, drawn.nodes[["x", "y"]].to_numpy(), list(drawn.nodes["label"]), raised=11, fontweight="bold")
     embedding_frame(ax, drawn.basis)
     note(ax, drawn.note)
