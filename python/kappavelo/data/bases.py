@@ -17,8 +17,10 @@ def drawable_bases(adata: AnnData) -> list[str]:
     return [basis for basis in all_bases(adata) if adata.obsm[slots.embedding_key(basis)].shape[1:] in ((2,), (3,))]
 
 
-def basis_of(adata: AnnData, name: str) -> str:
-    """Users write "umap", "UMAP" and "X_umap"."""
+def basis_of(adata: AnnData, name: str | None) -> str:
+    """Users write "umap", "UMAP" and "X_umap", or leave the choice to us."""
+    if name is None:
+        return default_basis(adata)
     known = {spelling.lower(): basis for basis in all_bases(adata) for spelling in (slots.embedding_key(basis), basis)}
     return name if slots.embedding_key(name) in adata.obsm else known.get(name.lower(), name)
 

@@ -10,7 +10,7 @@ from ..data import slots, verdicts
 from ..data.host import reads_result
 from ..data.lookup import gene_values
 from ..errors import InputError
-from .canvas import axes, embedding_frame, gene_title, legend, note, scatter
+from .canvas import ARROWHEAD, axes, embedding_frame, gene_title, legend, note, scatter
 from .colors import GREY, INK, Groups, Shades, coloring
 from .geometry import Picture
 from .portrait import PhasePortrait, own_evidence
@@ -28,7 +28,7 @@ def _draw_curve(panel: Axes, drawn: PhasePortrait, names: list[str]) -> None:
 def _draw_paths(panel: Axes, drawn: PhasePortrait) -> None:
     for line in drawn.lines:
         panel.plot(*line.T, color=INK, linewidth=1.3)
-    head = {"arrowstyle": "-|>", "color": INK, "linewidth": 0, "mutation_scale": 13, "shrinkA": 0, "shrinkB": 0}
+    head = ARROWHEAD | {"mutation_scale": 13}
     for step in drawn.heads():
         panel.annotate("", tuple(step[2:]), tuple(step[:2]), arrowprops=head)
 

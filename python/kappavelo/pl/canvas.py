@@ -19,6 +19,7 @@ from .colors import ALERT, FAINT, GREY, INK, Groups, Shades
 from .geometry import centres
 
 HALO: list[Any] = [withStroke(linewidth=3, foreground="white", alpha=0.9)]
+ARROWHEAD = {"arrowstyle": "-|>", "color": INK, "linewidth": 0, "shrinkA": 0, "shrinkB": 0}
 _MOST_LABELS_ON_CELLS, _MOST_LEGEND_ROWS, _MOST_LEGEND_ENTRIES = 20, 18, 54
 _LONGEST_LABEL = 32
 

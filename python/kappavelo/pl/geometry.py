@@ -8,7 +8,7 @@ from anndata import AnnData
 from ..core.embedding.streamlines import Field, cell_arrows
 from ..core.flow.verdict import BELIEVED
 from ..data import checks, slots, verdicts
-from ..data.bases import basis_of, default_basis
+from ..data.bases import basis_of
 from ..data.cache import CellCache
 from ..data.provenance import State
 from ..errors import InputError
@@ -30,7 +30,7 @@ def ink(confidence: Array) -> Array:
 
 def plane(adata: AnnData, basis: str | None) -> tuple[str, Array]:
     """The basis, and its first two dimensions."""
-    basis = default_basis(adata) if basis is None else basis_of(adata, basis)
+    basis = basis_of(adata, basis)
     points = checks.coordinates(adata, slots.embedding_key(basis))
     if points.shape[1] < 2:
         raise InputError(f"The embedding {basis!r} has one dimension, and a plot needs two.")

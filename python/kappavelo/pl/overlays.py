@@ -2,12 +2,12 @@
 
 from matplotlib.axes import Axes
 
-from .canvas import Labels, embedding_frame, note, scatter
+from .canvas import ARROWHEAD, Labels, embedding_frame, note, scatter
 from .colors import GREY, INK
 from .fate_geometry import ClusterGraph
 
 _MOST_NAMED = 100
-_HEAD = {"arrowstyle": "-|>", "color": INK, "linewidth": 0, "mutation_scale": 22, "shrinkA": 0, "shrinkB": 0}
+_HEAD = ARROWHEAD | {"mutation_scale": 22}
 
 
 def draw_cluster_graph(ax: Axes, drawn: ClusterGraph) -> None:

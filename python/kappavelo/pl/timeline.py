@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from ..core.fates.course import smoothed
 from ..data import verdicts
-from ..data.blocks import working
+from ..data.cache import working_on
 from ..data.genes import top_genes
 from ..data.lookup import gene_position, state_and_velocity
 from ..tl.lineages import along, course_to, ranked_drivers, with_fates
@@ -35,7 +35,7 @@ class Timeline:
     @classmethod
     def of(cls, adata: AnnData, genes: Sequence[str] | None, fate: str | None) -> "Timeline":
         state, velocity = state_and_velocity(adata)
-        with working("Heat map", None):
+        with working_on(adata, "Heat map", None):
             adata = adata if fate is None else with_fates(adata)
             if genes is None:
                 genes = top_genes(adata, _GENES) if fate is None else list(ranked_drivers(adata, fate).index[:_GENES])

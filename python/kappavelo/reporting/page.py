@@ -30,7 +30,7 @@ from ..pl.fate_geometry import ClusterGraph
 from ..pl.geometry import Picture
 from ..pl.overlays import draw_cluster_graph
 from ..tl.current import up_to_date
-from ..tl.lineages import ranked_drivers, with_fates
+from ..tl.lineages import has_current_fates, ranked_drivers, renew_fates
 from ..types import Array, FilePath
 from .stability import split_half_cosines
 
@@ -90,7 +90,9 @@ def _cluster_flow(vel: AnnData, groupby: str, basis: str | None) -> dict[str, ob
 
 
 def _fates(vel: AnnData, basis: str | None) -> dict[str, object]:
-    vel = with_fates(vel)
+    # `vel` is a stand-in already, and another would not share its cache.
+    if not has_current_fates(vel):
+        renew_fates(vel)
     table = vel.obsm[slots.FATES]
     if table.empty:
         return {"failure": verdicts.why_no_fates(vel)}

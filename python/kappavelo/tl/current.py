@@ -9,7 +9,7 @@ import numpy as np
 from anndata import AnnData
 
 from ..data import checks, slots, verdicts
-from ..data.bases import basis_of, default_basis
+from ..data.bases import basis_of
 from ..data.cache import CellCache, working_on
 from ..data.lookup import given_clusters
 from ..data.provenance import State
@@ -30,7 +30,7 @@ def stand_in(adata: AnnData) -> AnnData:
 
 def embedding_and_arrows(adata: AnnData, basis: str | None) -> tuple[str, Array, Array]:
     """The basis, its points and its arrows. Arrows that another tool has stored are taken as they are."""
-    basis = default_basis(adata) if basis is None else basis_of(adata, basis)
+    basis = basis_of(adata, basis)
     points, key = checks.coordinates(adata, slots.embedding_key(basis)), slots.arrows_key(basis)
     with working_on(adata, "Arrows", None) as cache:
         if key in adata.obsm:

@@ -18,21 +18,33 @@ from ._fates import fates
 from .current import cell_pseudotime, stand_in
 
 
-def with_fates(adata: AnnData) -> AnnData:
-    """`adata`, or a stand-in for it that holds the fates of its velocities."""
+def _are_whole(adata: AnnData) -> bool:
+    has_slots = slots.has_fates(adata) and {*slots.FATE_SLOTS} <= {*adata.obs, *adata.obsm}
+    return has_slots and isinstance(adata.obsm[slots.FATES], pd.DataFrame)
+
+
+def has_current_fates(adata: AnnData) -> bool:
+    return _are_whole(adata) and CellCache.of(adata).state(slots.FATES) is not State.OUTDATED
+
+
+def renew_fates(adata: AnnData) -> None:
+    """In a stand-in whose fates are missing or outdated. Ends that the user gave stay."""
     ends = None
-    is_whole = {*slots.FATE_SLOTS} <= {*adata.obs, *adata.obsm} and isinstance(adata.obsm[slots.FATES], pd.DataFrame)
-    if slots.has_fates(adata) and is_whole:
-        if CellCache.of(adata).state(slots.FATES) is not State.OUTDATED:
-            return adata
+    if _are_whole(adata):
         log.warning("The velocities have changed since the stored fates were found, so new ones are used.")
         if adata.uns[slots.RECORD]["fates"]["given"].any():
             state = adata.obs[slots.TERMINAL_STATE]
             ends = {name: (state == name).to_numpy() for name in state.dropna().unique().sort_values()}
-    slots.drop_fate_slots(again := stand_in(adata))
+    slots.drop_fate_slots(adata)
     with quietly():
-        fates(again, terminal=ends)
-    return again
+        fates(adata, terminal=ends)
+
+
+def with_fates(adata: AnnData) -> AnnData:
+    """`adata`, or a stand-in for it that holds the fates of its velocities."""
+    if not has_current_fates(adata):
+        renew_fates(adata := stand_in(adata))
+    return adata
 
 
 def fate_probability(adata: AnnData, fate: str) -> Array:

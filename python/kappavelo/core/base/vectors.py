@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...types import Array
+from ...types import Array, Sparse
 
 
 def reciprocal(values: Array) -> Array:
@@ -23,3 +23,10 @@ def lengths(vectors: Array) -> Array:
 def unit(vectors: Array) -> Array:
     """Rows of length one; zero rows stay zero."""
     return np.asarray(vectors * reciprocal(lengths(vectors))[:, None])
+
+
+def row_shares(weights: Sparse) -> Sparse:
+    """Sparse rows that sum to 1."""
+    shares = weights.copy()
+    shares.data /= np.repeat(np.ravel(shares.sum(axis=1)), np.diff(shares.indptr))
+    return shares

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from ...types import Array, Sparse
 from ..base.graph import Graph
-from ..base.vectors import lengths, reciprocal, unit
+from ..base.vectors import lengths, reciprocal, row_shares, unit
 from ..flow.pseudotime import pseudotime
 from .peaks import prominent_peaks
 
@@ -59,12 +59,8 @@ class Skeleton:
             is_loop, blur = not any(path[-1] in tips for tips in self.ends), max(_PATH_BLUR * len(path), _LEAST_BLUR)
             blurred = gaussian_filter1d(np.eye(len(path)), blur, axis=0, mode="wrap" if is_loop else "nearest")
             blurred = sparse.csr_matrix(np.vstack([blurred, blurred[:1]]) if is_loop else blurred)
-            weights.append(_row_means(blurred @ members[path]))
+            weights.append(row_shares(blurred @ members[path]))
         return weights
-
-
-def _row_means(weights: Sparse) -> Sparse:
-    return sparse.csr_matrix(sparse.diags(1 / np.ravel(weights.sum(axis=1))) @ weights)
 
 
 def _comes_to_rest(graph: Graph, progress: Array, peak: int) -> bool:

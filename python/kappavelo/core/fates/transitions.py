@@ -1,12 +1,11 @@
 """One step of a random walk over all cells, for other tools."""
 
 import numpy as np
-from scipy import sparse
 
 from ...runtime.threads import in_threads, spans
 from ...types import Array, Sparse
 from ..base.neighbors import Neighbors
-from ..base.vectors import reciprocal, unit
+from ..base.vectors import reciprocal, row_shares, unit
 from .walk import DRIFT
 
 
@@ -26,5 +25,4 @@ def transition_matrix(points: Array, velocity: Array, others: Neighbors, usable:
 
     there, back = np.concatenate(in_threads(weights, spans(len(points), 1024)), axis=1)
     links = others.graph(there).maximum(others.graph(back * usable[:, None]).T)
-    links.data /= np.repeat(np.add.reduceat(links.data, links.indptr[:-1]), np.diff(links.indptr))
-    return sparse.csr_matrix(links.sorted_indices())
+    return row_shares(links.sorted_indices())

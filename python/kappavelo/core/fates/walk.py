@@ -8,7 +8,7 @@ from scipy.sparse.linalg import bicgstab, spsolve
 from ...runtime.threads import in_threads
 from ...types import Array, Sparse
 from ..base.graph import Graph
-from ..base.vectors import reciprocal
+from ..base.vectors import reciprocal, row_shares
 from .skeleton import Skeleton
 
 _STATE_CELLS, _STATE_SHARE = 30, 0.05  # whichever is less
@@ -74,11 +74,8 @@ def _balanced(probability: Array, everywhere: Array, at_start: Array) -> Array:
 def fate_probabilities(skeleton: Skeleton, start: Array, end: Array, n_cells: Array) -> Array:
     """Cells × ends; zero in a population without one. Each cell stands for `n_cells` of the data."""
     graph, moving = skeleton.graph, skeleton.moving
-    weights = graph.weights.data * np.exp(DRIFT * skeleton.cosine * moving[graph.tail])
-    steps, ending = (
-        graph.steps(weights / np.bincount(graph.tail, weights)[graph.tail]),
-        np.isin(graph.component, graph.component[end >= 0]),
-    )
+    steps = row_shares(graph.steps(graph.weights.data * np.exp(DRIFT * skeleton.cosine * moving[graph.tail])))
+    ending = np.isin(graph.component, graph.component[end >= 0])
     probability = np.zeros((len(end), end.max() + 1))
     probability[ending] = absorbed(steps[ending][:, ending], end[ending])
     origin = _nearest_state(graph, skeleton.starts)[0]
