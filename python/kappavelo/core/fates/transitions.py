@@ -25,4 +25,5 @@ def transition_matrix(points: Array, velocity: Array, others: Neighbors, usable:
 
     there, back = np.concatenate(in_threads(weights, spans(len(points), 1024)), axis=1)
     links = others.graph(there).maximum(others.graph(back * usable[:, None]).T)
-    return row_shares(links.sorted_indices())
+    links.sort_indices()
+    return row_shares(links)
