@@ -1,7 +1,7 @@
 # Finding a Python that can run the core.
 
 .state <- new.env()
-.oldestPython <- "3.11"
+.oldestPython <- "3.14"
 
 .corePath <- function(...) {
     system.file("python", ..., package = "kappaVelo")
@@ -33,8 +33,8 @@
     if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) return()
     if (file.exists(.ownPython()) && !reticulate::py_available()) {
         reticulate::use_python(.ownPython(), required = TRUE)
-    } else if ("py_require" %in% getNamespaceExports("reticulate")) {
-        asNamespace("reticulate")$py_require(
+    } else {
+        reticulate::py_require(
             readLines(.corePath("requirements.txt")),
             python_version = paste0(">=", .oldestPython)
         )
@@ -85,10 +85,10 @@
 #'
 #' Makes a virtual environment with the packages that the core needs. kappaVelo
 #' looks for Python in this order: the one that the environment variable
-#' `RETICULATE_PYTHON` names, this environment, and, with reticulate 1.41 or
-#' later, one that reticulate provides by itself.
+#' `RETICULATE_PYTHON` names, this environment, and one that reticulate
+#' provides by itself.
 #'
-#' @param python A Python of version 3.11 or later to build on.
+#' @param python A Python of version 3.14 or later to build on.
 #' @param dry.run Return the commands instead of running them.
 #'
 #' @return The commands, as a list of character vectors; invisibly if they ran.

@@ -7,7 +7,7 @@
 installVelocityPython(python = Sys.which("python3"), dry.run = FALSE)
 }
 \arguments{
-\item{python}{A Python of version 3.11 or later to build on.}
+\item{python}{A Python of version 3.14 or later to build on.}
 
 \item{dry.run}{Return the commands instead of running them.}
 }

@@ -14,14 +14,33 @@ need_debian_packages() {
 }
 
 need_python() {
-    python3 -c 'import ensurepip' 2>/dev/null || need_debian_packages python3-venv python3-dev
+    python=python$(<.python-version)
+    command -v "$python" >/dev/null || { echo "Install $python, and put it on the PATH." >&2; return 1; }
 }
 
 need_r() {
     need_debian_packages r-base-dev r-bioc-bioccheck r-bioc-biocstyle r-bioc-hdf5array r-bioc-singlecellexperiment \
         r-cran-ggplot2 r-cran-igraph r-cran-knitr r-cran-lintr r-cran-reticulate r-cran-rmarkdown \
-        r-cran-seuratobject r-cran-testthat r-cran-uwot libtirpc-dev pandoc python3-dev
+        r-cran-seuratobject r-cran-testthat r-cran-uwot libtirpc-dev pandoc
 }
+
+# The reticulate of Debian 12 cannot start our Python, so that of Debian 13 is built from its source.
+need_reticulate() (
+    ! Rscript -e 'quit(status = packageVersion("reticulate") < "1.41")' || exit 0
+    echo "Building reticulate"
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    cd "$scratch"
+    mkdir -p lists/partial
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >sources.list
+    own=(-qq -o "Dir::Etc::SourceList=$scratch/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch")
+    {
+        apt-get "${own[@]}" update && apt-get "${own[@]}" source r-cran-reticulate &&
+            MAKEFLAGS=-j2 R CMD INSTALL --library="$R_LIBS" r-cran-reticulate-*/
+    } >log 2>&1 || { cat log; exit 1; }
+)
 
 # need_venv FOLDER PIP_ARGUMENT...: a stamp named after the inputs spares later runs the install.
 need_venv() {
@@ -30,7 +49,7 @@ need_venv() {
     stamp=$folder/installed-$({ echo "$@"; cat pyproject.toml R/convert-*.R benchmarks/peers.txt; } | cksum | cut -d' ' -f1)
     [ ! -e "$stamp" ] || return 0
     echo "Installing Python packages in $folder"
-    [ -x "$folder/bin/pip" ] || python3 -m venv "$folder"
+    [ -x "$folder/bin/pip" -a -x "$folder/bin/$python" ] || "$python" -m venv --clear "$folder"
     "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
     touch "$stamp"
 }
@@ -53,5 +72,6 @@ copy_sources() {
 need_r_package() {
     export R_LIBS=$PWD/.r-library RETICULATE_PYTHON=$PWD/.venv/bin/python
     mkdir -p "$R_LIBS"
+    need_reticulate
     R CMD INSTALL --clean --library="$R_LIBS" . >"$R_LIBS/install.log" 2>&1 || { cat "$R_LIBS/install.log"; return 1; }
 }

@@ -2,8 +2,8 @@
 
 import warnings
 
-import numpy as np
 from kappavelo import __version__
+from kappavelo.types import Array
 from numpy.typing import ArrayLike
 
 warnings.filterwarnings("ignore", module="sphinx_autodoc_typehints")
@@ -20,9 +20,8 @@ suppress_warnings = ["config.cache"]  # the function below cannot be cached
 
 def typehints_formatter(annotation, config):
     """NumPy's own names for its types run to several lines."""
-    if getattr(annotation, "__origin__", None) is np.ndarray:
+    if annotation is ArrayLike:
+        return "`ArrayLike`"
+    if annotation is Array:
         return "`ndarray`"
-    if set(getattr(annotation, "__args__", ())) >= set(ArrayLike.__args__):
-        rest = [one for one in annotation.__args__ if one not in ArrayLike.__args__]
-        return " | ".join(["`ArrayLike`", *(f"`{one.__name__.removesuffix('Type')}`" for one in rest)])
     return None

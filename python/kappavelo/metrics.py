@@ -24,7 +24,7 @@ __all__ = ["cbdir", "coherence", "cosine", "gap_distance", "length_error", "traj
 
 
 @reads_result
-def cbdir(adata: AnnData, lineage: Lineage, *, cluster_key: str, basis: str | None = None) -> "pd.Series[float]":
+def cbdir(adata: AnnData, lineage: Lineage, *, cluster_key: str, basis: str | None = None) -> pd.Series:
     """Cross-boundary direction correctness: whether arrows lead from each parent cluster to its child.
 
     It is the mean cosine between a parent cell's arrow and the ways to its neighbours in the child. A missing arrow
@@ -68,7 +68,7 @@ def cbdir(adata: AnnData, lineage: Lineage, *, cluster_key: str, basis: str | No
 
 
 @reads_result
-def coherence(adata: AnnData, *, cluster_key: str, n_threads: int | None = None) -> "pd.Series[float]":
+def coherence(adata: AnnData, *, cluster_key: str, n_threads: int | None = None) -> pd.Series:
     """How alike velocities are in each cluster: the mean cosine between a cell's and its neighbours' there.
 
     Parameters

@@ -31,9 +31,9 @@ def _annotated(
 def _cluster_names(shape: Shape, time: Array, branch: Array) -> Array:
     letters = np.array(list("ABCD"))[branch]
     if shape == "resting":
-        return np.char.add("type ", letters)
+        return np.asarray(np.char.add("type ", letters))
     stage = np.char.add("stage ", (1 + 5 * time // DURATION).astype(int).astype(str))
-    return np.where(time >= FORK_TIME, np.char.add(stage, letters), stage) if shape == "tree" else stage
+    return np.asarray(np.where((time >= FORK_TIME) & (shape == "tree"), np.char.add(stage, letters), stage))
 
 
 def counts(
@@ -87,7 +87,7 @@ def counts(
     >>> sorted(adata.layers)
     ['spliced', 'true_velocity', 'unspliced']
     """
-    checks.check_choice("shape", shape, get_args(Shape))
+    checks.check_choice("shape", shape, get_args(Shape.__value__))
     for name, value in (("n_cells", n_cells), ("n_genes", n_genes)):
         checks.check_number(name, value, 1, whole=True)
     for name, number in (("depth", depth), ("rate", rate), ("dispersion", dispersion)):

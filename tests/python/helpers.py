@@ -14,10 +14,12 @@ def dense(values):
 def assert_same(found, expected, tolerance=0.0):
     """Nested slots. `tolerance` is relative to each array's largest value."""
     if hasattr(expected, "keys") and not isinstance(expected, pd.Series):
-        assert set(found.keys()) == set(expected.keys())
+        # anndata lists X among the layers, under None.
+        keys = set(expected.keys()) - {None}
+        assert set(found.keys()) - {None} == keys
         if isinstance(expected, pd.DataFrame):
             assert list(found.index) == list(expected.index)
-        for key in expected:
+        for key in keys:
             assert_same(found[key], expected[key], tolerance)
     elif (expected := dense(expected)).dtype.kind == "f":
         scale = np.nan_to_num(np.abs(expected)).max(initial=0)

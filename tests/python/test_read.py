@@ -100,7 +100,7 @@ def test_real_files_keep_all_their_counts(real_data):
             "alevin_fry": io.mmread(formats / "alevin_fry/alevin/quants_mat.mtx").sum(),
         }
     layers = anndata.read_h5ad(formats / "tidesurf.h5ad").layers
-    totals["tidesurf.h5ad"] = sum(layer.sum() for layer in layers.values())
+    totals["tidesurf.h5ad"] = sum(layer.sum() for name, layer in layers.items() if name)
     for name, total in totals.items():
         layers = kv.read(formats / name).layers
         assert layers["spliced"].sum() + layers["unspliced"].sum() == pytest.approx(total)

@@ -32,7 +32,7 @@ class CommonSpace:
     share: Share
 
     @classmethod
-    def of(cls, inputs: FlowInputs) -> "CommonSpace":
+    def of(cls, inputs: FlowInputs) -> CommonSpace:
         spliced, unspliced = (
             Components(
                 inputs.for_all_genes(inputs.projection * reciprocal(x.spread)[:, None]), x.mean @ inputs.projection

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,8 +13,6 @@ from ..core.base.counts import as_counts, fingerprints, is_sparse
 from ..runtime.progress import step
 from ..runtime.threads import in_threads, spans, using_threads
 from ..types import Array, Matrix, Sparse
-
-Result = TypeVar("Result")
 
 _GENE_BLOCK = 32
 # Gene-wise fits gain nothing from more cells than this.
@@ -36,7 +34,7 @@ def cell_spans(n_cells: int) -> list[slice]:
     return spans(n_cells, int(np.clip(n_cells // 256, 512, 4096)))
 
 
-def map_cells(function: Callable[..., Result], *arrays: Matrix) -> list[Result]:
+def map_cells[Result](function: Callable[..., Result], *arrays: Matrix) -> list[Result]:
     """`function` of each block of rows of the arrays."""
     if any(map(is_lazy, arrays)):
         from . import lazy
@@ -111,7 +109,9 @@ def shuffled_cells(layer: Matrix, usable: Array, genes: Array | None = None) -> 
     return order[usable[order]]
 
 
-def map_genes(function: Callable[..., Result], layers: list[Matrix], cells: Array, *per_gene: Any) -> list[Result]:
+def map_genes[Result](
+    function: Callable[..., Result], layers: list[Matrix], cells: Array, *per_gene: Any
+) -> list[Result]:
     """`function` of each block of columns of the layers' `cells`, and of the matching per-gene values."""
     blocks = spans(layers[0].shape[1], _GENE_BLOCK)
     if any(map(is_lazy, layers)):

@@ -32,7 +32,7 @@ _FEWEST_SAMPLED, _MOST_SAMPLED, _FEWEST_IN_BATCH = 5000, 20_000, 500
 
 _PLACE_NEIGHBORS = 10  # enough to hide a stray cell, and few enough to keep a rare fate
 _CHECKED_LAZY_CELLS = 1000
-_shared: ContextVar["CellCache | None"] = ContextVar("shared_cache", default=None)
+_shared: ContextVar[CellCache | None] = ContextVar("shared_cache", default=None)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class CellCache:
         self.adata = adata
 
     @classmethod
-    def of(cls, adata: AnnData) -> "CellCache":
+    def of(cls, adata: AnnData) -> CellCache:
         shared = _shared.get()
         return shared if shared is not None and shared.adata is adata else cls(adata)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -89,8 +88,8 @@ def check_number(name: str, value: object, low: float, high: float = np.inf, *, 
         raise InputError(f"{name} must be a {'whole ' if whole else ''}number {limits}, not {value!r}.")
 
 
-def cell_column(adata: AnnData, key: str) -> "pd.Series[Any]":
-    column: pd.Series[Any] = slots.require(adata, "obs", key, "Name one of these columns of cell annotation.")
+def cell_column(adata: AnnData, key: str) -> pd.Series:
+    column: pd.Series = slots.require(adata, "obs", key, "Name one of these columns of cell annotation.")
     return column
 
 
@@ -102,7 +101,7 @@ def as_vector(chosen: Selection) -> Array:
     return np.atleast_1d(np.asarray(list(chosen) if isinstance(chosen, set) else chosen))
 
 
-def name_mask(names: "pd.Index[Any]", chosen: Selection, what: str) -> Array:
+def name_mask(names: pd.Index, chosen: Selection, what: str) -> Array:
     """A mask from a mask, from names or from positions."""
     chosen = as_vector(chosen)
     if chosen.dtype == bool:
@@ -127,7 +126,7 @@ def batch_codes(adata: AnnData, batch_key: str | None, usable: Array) -> Array:
         raise InputError(f"{column.isna().sum()} cells have no batch in {batch_key!r}. Give each cell one.")
     codes, names = pd.factorize(column.astype(str), sort=True)
     sizes = np.bincount(codes[usable], minlength=len(names))
-    check_enough_cells(sizes.min(), f"Batch {names[sizes.argmin()]!r} has")
+    check_enough_cells(int(sizes.min()), f"Batch {names[sizes.argmin()]!r} has")
     return np.asarray(np.argsort(np.argsort(-sizes, kind="stable"))[codes])
 
 
@@ -136,5 +135,5 @@ def coordinates(adata: AnnData, key: str) -> Array:
     found = slots.require(adata, "obsm", key, "Name one of these, or make an embedding with kv.tl.embed().")
     try:
         return np.asarray(found, np.float64).reshape(adata.n_obs, -1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"obsm[{key!r}] is not a dense matrix of numbers. Name an embedding.") from None

@@ -5,16 +5,13 @@ The result has fewer genes than the host, so its layers lie in `obsm`, where the
 
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
 from . import checks, slots
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
 _LAYERS = (*checks.COUNT_LAYERS, slots.MS, slots.MU, slots.VELOCITY)
 _GRAPH = (slots.DISTANCES, slots.CONNECTIVITIES)
@@ -63,11 +60,12 @@ def result_in(host: AnnData) -> AnnData:
 def without_result(host: AnnData) -> AnnData:
     """The host's own matrices, shared."""
     uns = {key: value for key, value in host.uns.items() if key not in (slots.ADDED, *_RECORDS)}
-    tables = {name: _visible(getattr(host, name)) for name in ("layers", "obsm", "obsp", "varm", "varp")}
+    tables = {name: _visible(getattr(host, name)) for name in ("obsm", "obsp", "varm", "varp")}
+    tables["layers"] = slots.named_layers(host)
     return AnnData(host.X, obs=host.obs.copy(), var=host.var.copy(), uns=uns, raw=host.raw, **tables)
 
 
-def own_gene_columns(host: AnnData) -> "pd.Index[Any]":
+def own_gene_columns(host: AnnData) -> pd.Index:
     """Those of `var` that an earlier result put there."""
     return pd.Index(list(host.uns.get(slots.ADDED, {}).get("gene_columns", [])))
 
@@ -107,7 +105,9 @@ def store(host: AnnData, vel: AnnData) -> None:
     }
 
 
-def _on_views(function: Callable[Parameters, Result], writes: bool) -> Callable[Parameters, Result]:
+def _on_views[**Parameters, Result](
+    function: Callable[Parameters, Result], writes: bool
+) -> Callable[Parameters, Result]:
     @wraps(function)
     def on_views(*given: Any, **named: Any) -> Result:
         views = {id(one): result_in(one) for one in (*given, *named.values()) if is_host(one)}
@@ -123,11 +123,11 @@ def _on_views(function: Callable[Parameters, Result], writes: bool) -> Callable[
     return on_views
 
 
-def reads_result(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def reads_result[**Parameters, Result](function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Given a host, the function gets the result in it."""
     return _on_views(function, writes=False)
 
 
-def adds_to_result(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def adds_to_result[**Parameters, Result](function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Given a host, the function gets the result in it, and what it writes goes to the host."""
     return _on_views(function, writes=True)

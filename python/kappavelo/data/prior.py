@@ -26,7 +26,7 @@ class Prior:
     @classmethod
     def of(
         cls, adata: AnnData, cluster_key: str | None, lineage: Lineage | None = None, root: Selection | None = None
-    ) -> "Prior":
+    ) -> Prior:
         return cls(
             cluster_key,
             None if cluster_key is None else checks.cell_groups(adata, cluster_key),

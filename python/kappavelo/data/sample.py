@@ -26,7 +26,7 @@ class Sample:
     nearby: Neighbors
 
     @classmethod
-    def whole(cls, cells: Array, neighbors: Neighbors) -> "Sample":
+    def whole(cls, cells: Array, neighbors: Neighbors) -> Sample:
         """`neighbors` are those of every cell of the data."""
         own, place = np.arange(len(cells), dtype=np.int32)[:, None], np.zeros(len(neighbors.index), np.int32)
         place[cells] = own[:, 0]
@@ -34,7 +34,7 @@ class Sample:
         return cls(cells, cells, found, Neighbors(own, found.distance[:, :1]))
 
     @classmethod
-    def first(cls, n_sampled: int, cells: Array, neighbors: Neighbors, points: Array) -> "Sample":
+    def first(cls, n_sampled: int, cells: Array, neighbors: Neighbors, points: Array) -> Sample:
         """The first of `cells`, and those that they cover thinly. `points` are where the `neighbors` were found."""
         own, points, k = np.arange(len(cells), dtype=np.int32), points[cells], neighbors.index.shape[1]
         found = nearest_cells(points, k, own < n_sampled)

@@ -70,6 +70,11 @@ def state_name(name: object) -> str:
     return str(name).replace("/", "_")
 
 
+def named_layers(adata: AnnData) -> dict[str, Any]:
+    """Without `X`, which anndata lists among the layers."""
+    return {name: layer for name, layer in adata.layers.items() if name is not None}
+
+
 def has_fates(adata: AnnData) -> bool:
     return "fates" in adata.uns.get(RECORD, {})
 
@@ -127,7 +132,7 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 def require(adata: AnnData, slot: str, key: str, cure: str) -> Any:
     """`adata.<slot>[key]`, or an error that says what is there and what to do."""
-    table = getattr(adata, slot)
+    table = named_layers(adata) if slot == "layers" else getattr(adata, slot)
     if key not in table:
         raise InputError(f"There is no {key!r} in {slot} (found: {listing(table.keys())}). {cure}")
     return table[key]

@@ -15,7 +15,7 @@ _SAME_SAMPLE = 0.3
 _STRAYS = 0.05
 
 
-def parse(names: "pd.Index[str]", samples: "pd.Series[str] | None" = None) -> pd.DataFrame:
+def parse(names: pd.Index[str], samples: pd.Series[str] | None = None) -> pd.DataFrame:
     """Each cell's `barcode`, and the `group` made of its sample and whatever surrounds the barcode."""
     text = pd.Series(names.to_numpy(str), dtype=object)
     parts = text.str.extract(_NAME)
@@ -43,7 +43,7 @@ def _labels(group: str) -> set[str]:
     }
 
 
-def _sources_of(group: str, shared: pd.DataFrame, size: int, source_sizes: "pd.Series[int]") -> list[str]:
+def _sources_of(group: str, shared: pd.DataFrame, size: int, source_sizes: pd.Series[int]) -> list[str]:
     """Which groups of the counts one group of the user's cells comes from."""
     overlap = shared["source_group"].value_counts()
     overlap = overlap[overlap >= _SAME_SAMPLE * np.minimum(source_sizes[overlap.index], size)]

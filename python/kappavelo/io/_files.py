@@ -41,7 +41,7 @@ def naming(path: Path) -> Iterator[None]:
 
 def counts_table(
     layers: dict[str, Matrix],
-    cells: "Array | pd.Index[str]",
+    cells: Array | pd.Index[str],
     genes: pd.DataFrame,
     obs: pd.DataFrame | Mapping[str, Array] | None = None,
 ) -> AnnData:

@@ -35,7 +35,7 @@ def _table(path: Path) -> pd.DataFrame:
         return pd.read_csv(path, sep="\t", header=None, dtype=str, na_filter=False, quoting=csv.QUOTE_NONE)
 
 
-def _names(path: Path) -> "pd.Index[str]":
+def _names(path: Path) -> pd.Index[str]:
     return pd.Index(_table(path)[0].str.strip().to_numpy())
 
 

@@ -125,11 +125,13 @@ def _read_one(given: object, ambiguous: str, lazy: bool) -> AnnData:
             if not is_host(adata):
                 fill_x(adata)
         else:
-            layers = settle_ambiguous(adata.layers, ambiguous)
+            layers = settle_ambiguous(slots.named_layers(adata), ambiguous)
             for name in checks.COUNT_LAYERS:
                 if not is_lazy(layers[name]) and not sparse.isspmatrix_csr(layers[name]):
                     layers[name] = as_counts(layers[name])
-            adata.layers = layers
+            for name in slots.named_layers(adata):
+                del adata.layers[name]
+            adata.layers.update(layers)
             adata.var_names_make_unique()
     setattr(adata, slots.SOURCES, [path.resolve()])
     return adata

@@ -24,6 +24,9 @@ from .parts import from_parts, to_parts
 if TYPE_CHECKING:
     from rpy2.robjects import RS4
 
+# An alias is not evaluated, so help() needs no rpy2.
+type Experiment = RS4
+
 
 def is_r_object(value: object) -> bool:
     return "rpy2.rinterface" in sys.modules and isinstance(value, sys.modules["rpy2.rinterface"].Sexp)
@@ -94,14 +97,14 @@ def _to_r(value: Any) -> Any:
     return vector
 
 
-def _convert(experiment: "RS4", function: str) -> AnnData:
+def _convert(experiment: RS4, function: str) -> AnnData:
     parts = _to_python(_call(function, experiment))
     if parts["lost"]:
         log.warning("Left out, because an AnnData has no place for them: %s.", slots.listing(parts["lost"], 50))
     return from_parts(parts)
 
 
-def from_sce(experiment: "RS4") -> AnnData:
+def from_sce(experiment: Experiment) -> AnnData:
     """Convert an R object to an AnnData. It needs R and the `r` extra.
 
     Parameters
@@ -125,7 +128,7 @@ def from_sce(experiment: "RS4") -> AnnData:
     return _convert(experiment, ".packExperiment")
 
 
-def to_sce(adata: AnnData) -> "RS4":
+def to_sce(adata: AnnData) -> Experiment:
     """Convert an AnnData to an R object. It needs R and the `r` extra.
 
     Parameters

@@ -15,9 +15,9 @@ from .output import atomically, check_output
 
 
 def _write_zarr(adata: AnnData, path: Path) -> None:
-    lazy_layers = {name: layer for name, layer in adata.layers.items() if is_lazy(layer)}
+    lazy_layers = {name: layer for name, layer in slots.named_layers(adata).items() if is_lazy(layer)}
     small = {name: dict(getattr(adata, name)) for name in ("obsm", "varm", "obsp", "varp", "uns")}
-    layers = {name: layer for name, layer in adata.layers.items() if name not in lazy_layers}
+    layers = {name: layer for name, layer in slots.named_layers(adata).items() if name not in lazy_layers}
     in_memory = AnnData(adata.X, obs=adata.obs.copy(), var=adata.var.copy(), layers=layers, raw=adata.raw, **small)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Writing zarr v2")  # either version will do

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..types import AmbiguousRule, Matrix
 from ._rpy2 import from_sce, is_r_object
 
-AMBIGUOUS_RULES = get_args(AmbiguousRule)
+AMBIGUOUS_RULES = get_args(AmbiguousRule.__value__)
 _NAME_PAIRS = (checks.COUNT_LAYERS, ("mature", "nascent"))
 
 
@@ -49,6 +49,6 @@ def settle_ambiguous(layers: Mapping[str, Matrix], rule: str) -> dict[str, Matri
 
 def named_counts(adata: AnnData, rule: str = slots.SPLICED) -> dict[str, Matrix]:
     """The two count layers of an object in memory."""
-    wanted = {*count_names(adata.layers), slots.AMBIGUOUS, "mature"}
+    wanted = {*count_names(slots.named_layers(adata)), slots.AMBIGUOUS, "mature"}
     layers = settle_ambiguous({name: adata.layers[name] for name in adata.layers if name in wanted}, rule)
     return {name: layers[name] for name in checks.COUNT_LAYERS}

@@ -19,7 +19,7 @@ from .layers import named_counts
 _GENE_COLUMNS = r"(?i)^(gene_?)?(ids?|names?|symbols?|accession|ensembl.*|gene|feature_name)$"
 
 
-def _spellings(adata: AnnData) -> list["pd.MultiIndex"]:
+def _spellings(adata: AnnData) -> list[pd.MultiIndex]:
     """Each way that the genes are named, with repeats numbered in order."""
     columns = [adata.var_names.to_series(), *(adata.var[name] for name in adata.var.filter(regex=_GENE_COLUMNS))]
     spellings = []

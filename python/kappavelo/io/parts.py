@@ -6,7 +6,7 @@ Matrices are cells × genes here and genes × cells in R, which is the same memo
 
 import warnings
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,8 @@ from ..data.bases import all_bases
 from ..data.expression import x_is_users_own
 from ..runtime.progress import log
 
-Packed: TypeAlias = dict[str, Any]
-Parts: TypeAlias = Mapping[str, Any]
+type Packed = dict[str, Any]
+type Parts = Mapping[str, Any]
 
 _NA_INTEGER = np.iinfo(np.int32).min
 _USUAL_NAMES = {"pca": "PCA", "tsne": "TSNE", "umap": "UMAP", "veloviz": "VeloViz", "diffmap": "DiffusionMap"}
@@ -119,7 +119,7 @@ def to_parts(adata: AnnData) -> Packed:
     names = uns.pop(slots.DIMRED_NAMES, {})
     if lost := [*adata.varm, *adata.varp, *(["raw"] if adata.raw else [])]:
         log.warning("Left out, because a SingleCellExperiment has no place for them: %s.", slots.listing(lost))
-    layers = ({"X": adata.X} if x_is_users_own(adata) else {}) | dict(adata.layers)
+    layers = ({"X": adata.X} if x_is_users_own(adata) else {}) | slots.named_layers(adata)
     return {
         "layers": {name: layer.compute() if hasattr(layer, "compute") else layer for name, layer in layers.items()},
         "obs": pack(adata.obs),

@@ -53,7 +53,7 @@ class FateMap:
     note: str | None
 
     @classmethod
-    def of(cls, adata: AnnData, fate: str | None, basis: str | None) -> "FateMap":
+    def of(cls, adata: AnnData, fate: str | None, basis: str | None) -> FateMap:
         (basis, points), adata = plane(adata, basis), with_fates(adata)
         color = (
             _likeliest(adata)
@@ -86,7 +86,7 @@ class ClusterGraph:
     note: str | None
 
     @classmethod
-    def of(cls, adata: AnnData, cluster_key: str | None, basis: str | None) -> "ClusterGraph":
+    def of(cls, adata: AnnData, cluster_key: str | None, basis: str | None) -> ClusterGraph:
         cluster_key, (basis, points), adata = clusters_to_link(adata, cluster_key), plane(adata, basis), judged(adata)
         edges, clusters = cluster_edges(adata, cluster_key), groups(adata, cluster_key)
         sizes = np.bincount(clusters.codes + 1)[clusters.codes + 1]

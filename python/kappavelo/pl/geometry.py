@@ -60,7 +60,7 @@ class Picture:
     caution: str | None
 
     @classmethod
-    def of(cls, adata: AnnData, basis: str | None, show_all: bool = False) -> "Picture":
+    def of(cls, adata: AnnData, basis: str | None, show_all: bool = False) -> Picture:
         basis, points = plane(adata, basis)
         with CellCache.shared(adata):
             arrows, adata = embedding_and_arrows(adata, basis)[2][:, :2], judged(adata)

@@ -29,7 +29,7 @@ class PhasePortrait:
     note: str | None = None
 
     @classmethod
-    def of(cls, adata: AnnData, gene: str) -> "PhasePortrait":
+    def of(cls, adata: AnnData, gene: str) -> PhasePortrait:
         cells = np.column_stack([gene_values(adata, gene, layer) for layer in (slots.MS, slots.MU)])
         position = gene_position(adata, gene)
         if has_curves(adata):

@@ -33,7 +33,7 @@ class Timeline:
     note: str | None
 
     @classmethod
-    def of(cls, adata: AnnData, genes: Sequence[str] | None, fate: str | None) -> "Timeline":
+    def of(cls, adata: AnnData, genes: Sequence[str] | None, fate: str | None) -> Timeline:
         state, velocity = state_and_velocity(adata)
         with working_on(adata, "Heat map", None):
             adata = adata if fate is None else with_fates(adata)

@@ -160,9 +160,10 @@ def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
     slots.record(adata)["left_out"] = left_out_genes(adata)
     genes = np.flatnonzero(kept_genes(adata))
     adata.var[slots.FLOW_GENES], adata.var[slots.VELOCITY_GENES] = flow_genes(adata) & passing_genes(adata), True
-    layers = dict(adata.layers)
+    layers = slots.named_layers(adata)
     # anndata would copy each layer twice.
-    adata.layers = {}
+    for name in layers:
+        del adata.layers[name]
     adata._inplace_subset_var(genes)
     with working("Filtering genes", n_threads):
         for name in list(layers):

@@ -54,7 +54,7 @@ class _Stopped(BaseException):
 
 
 class _Bars(io.TextIOBase):
-    def __init__(self, events: "SimpleQueue[list[str]]") -> None:
+    def __init__(self, events: SimpleQueue[list[str]]) -> None:
         self.events = events
 
     def isatty(self) -> bool:

@@ -6,18 +6,16 @@ cache does not notice edits to other files, so a kernel calls only kernels of it
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would make isnan false; these two flags vectorise and keep it.
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk where a folder is writable."""
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))

@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from time import perf_counter
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any
 
 log = logging.getLogger("kappavelo")
 
@@ -54,7 +52,7 @@ def _open_bar(name: str, done: int, total: int) -> Any:
     return Bar(desc=name, initial=done, total=total, file=stream, disable=not watched, leave=False, bar_format=layout)
 
 
-def tracked(results: Iterable[Item], total: int) -> Iterator[Item]:
+def tracked[Item](results: Iterable[Item], total: int) -> Iterator[Item]:
     """Pass `results` on, with a bar once they have taken a while."""
     name, start, bar = _step.get(), perf_counter(), None
     try:

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
-from typing import TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the limit is set)
@@ -19,9 +18,6 @@ from threadpoolctl import threadpool_limits
 from ..errors import InputError
 from ..types import Array
 from .progress import tracked
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Each thread holds one block's temporaries, so this bounds memory whatever the user asks for.
 MAX_THREADS = 16
@@ -45,7 +41,7 @@ def using_threads(n_threads: int | None) -> Iterator[None]:
         _n_threads.reset(token)
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_threads[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of each item, in order. Calls nested inside it run serially."""
     n_threads = min(_n_threads.get() or 1, len(items))
     if n_threads <= 1:

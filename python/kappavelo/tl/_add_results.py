@@ -64,7 +64,7 @@ def _on_cells_of(adata: AnnData, vel: AnnData) -> AnnData:
     return AnnData(
         obs=pd.DataFrame(columns, adata.obs_names),
         var=vel.var,
-        layers={name: counts(layer) for name, layer in vel.layers.items()},
+        layers={name: counts(layer) for name, layer in slots.named_layers(vel).items()},
         obsm={key: adata.obsm[key] for key in adata.obsm if key not in host.HIDDEN and not slots.is_derived(adata, key)}
         | obsm,
         obsp={name: sparse.csr_matrix(picker @ graph @ picker.T) for name, graph in vel.obsp.items()},

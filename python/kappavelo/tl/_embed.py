@@ -1,6 +1,6 @@
 """Embeddings of the velocity genes, the space that velocities can reach."""
 
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from anndata import AnnData
@@ -15,7 +15,7 @@ from ..runtime.progress import step
 from ..types import Array
 from ._projection import arrows_on, where_defined, write_arrows
 
-Embedding: TypeAlias = Literal["pca", "diffmap", "force", "tsne", "umap"]
+type Embedding = Literal["pca", "diffmap", "force", "tsne", "umap"]
 
 _LAID_OUT_CELLS = {"force": 4000, "tsne": 20_000, "umap": 20_000}
 
@@ -99,7 +99,7 @@ def embed(
     >>> vel.obsm["velocity_pca"].shape
     (400, 2)
     """
-    checks.check_choice("method", method, get_args(Embedding))
+    checks.check_choice("method", method, get_args(Embedding.__value__))
     checks.check_choice("n_components", n_components, (2, 3))
     basis = key_added or (f"{method}_velocity_genes" if slots.embedding_key(method) in adata.obsm else method)
     with working_on(adata, "Embedding", n_threads) as cache:

@@ -1,6 +1,6 @@
 """Arrows on embeddings."""
 
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from anndata import AnnData
@@ -15,7 +15,7 @@ from ..data.host import adds_to_result
 from ..runtime.progress import step
 from ..types import Array
 
-Projection: TypeAlias = Literal["auto", "nystrom", "linear"]
+type Projection = Literal["auto", "nystrom", "linear"]
 
 _LINEAR_FIT = 0.9999
 
@@ -120,7 +120,7 @@ def project(
     >>> vel.obsm["velocity_mine"].shape
     (400, 2)
     """
-    checks.check_choice("method", method, get_args(Projection))
+    checks.check_choice("method", method, get_args(Projection.__value__))
     checks.check_number("perplexity", perplexity, 2, 300)
     bases = (drawable_bases(adata) or [default_basis(adata)]) if basis is None else [basis_of(adata, basis)]
     with working_on(adata, "Projection", n_threads) as cache:

@@ -23,9 +23,9 @@ from ._verdict import direction
 
 def stand_in(adata: AnnData) -> AnnData:
     """An object that a step may write to. It shares the matrices."""
-    shared = {name: dict(getattr(adata, name)) for name in ("layers", "obsm", "obsp")}
+    shared = {name: dict(getattr(adata, name)) for name in ("obsm", "obsp")}
     uns = {**adata.uns, slots.RECORD: deepcopy(adata.uns.get(slots.RECORD, {}))}
-    return AnnData(obs=adata.obs.copy(), var=adata.var.copy(), uns=uns, **shared)
+    return AnnData(obs=adata.obs.copy(), var=adata.var.copy(), uns=uns, layers=slots.named_layers(adata), **shared)
 
 
 def embedding_and_arrows(adata: AnnData, basis: str | None) -> tuple[str, Array, Array]:

@@ -36,7 +36,7 @@ class Totals:
     lowest: float
 
     @classmethod
-    def join(cls, blocks: list["Totals"]) -> "Totals":
+    def join(cls, blocks: list[Totals]) -> Totals:
         return cls(
             np.concatenate([block.per_cell for block in blocks]),
             np.sum([block.per_gene for block in blocks], axis=0),
@@ -118,7 +118,7 @@ class PearsonResiduals:
     clip: float
 
     @classmethod
-    def of(cls, sums: Totals) -> "PearsonResiduals":
+    def of(cls, sums: Totals) -> PearsonResiduals:
         return cls(sums.per_gene / sums.per_gene.sum(), float(np.sqrt(np.count_nonzero(sums.per_cell))))
 
     def correction(self, block: Matrix, depth: Array) -> Array:

@@ -50,7 +50,7 @@ class Graph:
     local_variance: Array
 
     @classmethod
-    def of(cls, points: Array, neighbors: Neighbors) -> "Graph":
+    def of(cls, points: Array, neighbors: Neighbors) -> Graph:
         points = np.ascontiguousarray(points, np.float64)
         links = neighbors.graph(np.ones(neighbors.index.shape))
         weights = (links + links.T).tocsr()

@@ -32,7 +32,7 @@ class Neighbors:
         parts = weights.ravel(), self.index.ravel(), np.arange(n_rows + 1) * k
         return sparse.csr_matrix(parts, (n_rows, n_columns or n_rows), copy=True)
 
-    def nearest(self, k: int) -> "Neighbors":
+    def nearest(self, k: int) -> Neighbors:
         return Neighbors(self.index[:, :k], self.distance[:, :k])
 
     def mean(self, values: Array, counted: Array | None = None) -> Array:

@@ -22,7 +22,7 @@ class Components:
     loadings: Array
     offset: Array
 
-    def among(self, genes: Array) -> "Components":
+    def among(self, genes: Array) -> Components:
         """For blocks with more genes, where `genes` (a mask) are these components' own."""
         loadings = np.zeros((len(genes), len(self.offset)), self.loadings.dtype)
         loadings[genes] = self.loadings

@@ -8,7 +8,8 @@ from ...types import Array, Sparse
 def reciprocal(values: Array) -> Array:
     """1 / values, and zero where they are zero or so near it that this would overflow."""
     result = np.zeros(np.shape(values), np.result_type(values, np.float32))
-    return np.divide(1, values, out=result, where=~(np.abs(values) < np.finfo(result.dtype).tiny))
+    np.divide(1, values, out=result, where=~(np.abs(values) < np.finfo(result.dtype).tiny))
+    return result
 
 
 def dots(left: Array, right: Array) -> Array:

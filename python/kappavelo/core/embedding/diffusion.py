@@ -24,7 +24,7 @@ class DiffusionMap:
     eigenvectors: Array
 
     @classmethod
-    def of(cls, landmarks: Array, n_components: int) -> "DiffusionMap":
+    def of(cls, landmarks: Array, n_components: int) -> DiffusionMap:
         """With one kernel width for all, so that lengths stay comparable, and without the effect of density."""
         squared = cdist(landmarks, landmarks, "sqeuclidean")
         rank = min(max(int(_NEIGHBOR_SHARE * len(landmarks)), 5), len(landmarks) - 1)

@@ -24,7 +24,7 @@ class Field:
     confidence: Array
 
     @classmethod
-    def of(cls, points: Array, arrows: Array, confidence: Array, least: float) -> "Field":
+    def of(cls, points: Array, arrows: Array, confidence: Array, least: float) -> Field:
         """Every arrow counts in the means, so that leaving out the doubtful ones cannot flatter the rest."""
         drawn = np.isfinite(points).all(axis=1) & np.isfinite(arrows).all(axis=1)
         points, arrows, size = points[drawn], arrows[drawn], _PIXELS + 2 * _MARGIN + 1

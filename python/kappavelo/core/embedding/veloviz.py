@@ -41,7 +41,7 @@ class CommonComponents:
     components: Components
 
     @classmethod
-    def of(cls, state: Array, velocity: Array, genes: Array, n_pcs: int, step: float | None) -> "CommonComponents":
+    def of(cls, state: Array, velocity: Array, genes: Array, n_pcs: int, step: float | None) -> CommonComponents:
         state, velocity, logged = state[:, genes], velocity[:, genes], not are_coordinates(state)
         values = np.log1p(state) if logged else state
         components = fit_pca(values, n_pcs, unit_variance=logged)

@@ -28,7 +28,7 @@ class Course:
     commitment: int | None
 
     @classmethod
-    def of(cls, time: Array, probability: Array) -> "Course":
+    def of(cls, time: Array, probability: Array) -> Course:
         """Cells with NaN are left out."""
         cells = np.flatnonzero(np.isfinite(time) & (probability > 0))
         cells = cells[np.argsort(time[cells], kind="stable")]

@@ -35,7 +35,7 @@ class Evidence:
     rotation: Array
 
     @classmethod
-    def of(cls, inputs: FlowInputs, genes: Array) -> "Evidence":
+    def of(cls, inputs: FlowInputs, genes: Array) -> Evidence:
         graph = inputs.graph
         s_votes, u_votes = ((loadings * genes * inputs.weight).T for loadings in (inputs.s_loadings, inputs.u_loadings))
         # The area is swept about the population's mean, moved part of the way to zero counts.

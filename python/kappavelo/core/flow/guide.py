@@ -23,14 +23,14 @@ class Guide:
     edges: Array
 
     @classmethod
-    def between(cls, graph: Graph, parent: Array, child: Array) -> "Guide":
+    def between(cls, graph: Graph, parent: Array, child: Array) -> Guide:
         """From `parent` cells to `child` cells (both masks), if neighbours join them."""
         edges = (parent[graph.tail] & child[graph.head]).astype(float) - (child[graph.tail] & parent[graph.head])
         joined = np.isin(graph.component, graph.component[graph.tail[edges != 0]])
         return cls(_heading(graph, _progress(graph, parent, child) * joined) * (parent | child)[:, None], edges)
 
     @classmethod
-    def from_root(cls, graph: Graph, root: Array) -> "Guide":
+    def from_root(cls, graph: Graph, root: Array) -> Guide:
         """Out of the `root` cells (a mask) and away from them, in the populations that hold both kinds."""
         # Not shortest paths, which a few stray edges would lead backwards through a whole branch.
         progress = graph.outflow(root)

@@ -28,7 +28,7 @@ class Standardised:
     spread: Array
 
     @classmethod
-    def of(cls, smoothed: Array) -> "Standardised":
+    def of(cls, smoothed: Array) -> Standardised:
         mean = smoothed.mean(axis=0)
         values = smoothed - mean
         spread = np.sqrt(column_products(values, values))
@@ -57,7 +57,7 @@ class Followers:
     loadings: Array
 
     @classmethod
-    def of(cls, smoothed: Array, decoder: Array) -> "Followers":
+    def of(cls, smoothed: Array, decoder: Array) -> Followers:
         s = Standardised.of(smoothed)
         return cls(s.spread, decoder @ s.values)
 

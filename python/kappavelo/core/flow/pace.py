@@ -45,7 +45,7 @@ class PaceModel:
     gain: Array
 
     @classmethod
-    def of(cls, inputs: FlowInputs, flow: Flow, noise: float) -> "PaceModel":
+    def of(cls, inputs: FlowInputs, flow: Flow, noise: float) -> PaceModel:
         u_variance, s_variance = (
             layer.sampling_variance(noise) + _BURSTING * layer.mean**2 for layer in (inputs.u, inputs.s)
         )

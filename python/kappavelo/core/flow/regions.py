@@ -22,7 +22,7 @@ class Regions:
     weight: Array
 
     @classmethod
-    def of(cls, graph: Graph) -> "Regions":
+    def of(cls, graph: Graph) -> Regions:
         """Around each patch: its whole connected population, and balls of a third of all cells, a ninth, and so on."""
         n_cells = len(graph.degree)
         _, first_cell, population = np.unique(graph.component, return_index=True, return_counts=True)

@@ -28,7 +28,7 @@ class Share:
     noise: float
 
     @classmethod
-    def from_moments(cls, s_mean: Array, s_spread: Array, u_mean: Array, noise: float) -> "Share":
+    def from_moments(cls, s_mean: Array, s_spread: Array, u_mean: Array, noise: float) -> Share:
         per_s, per_u = reciprocal(s_mean), reciprocal(u_mean)
         sampling = noise * (per_s + per_u)
         change = np.maximum((s_spread * per_s) ** 2 - noise * per_s, 0)
@@ -36,7 +36,7 @@ class Share:
         weight /= max(weight.sum(), 1e-30)
         return cls((weight * per_u).astype(np.float32), (weight * per_s).astype(np.float32), weight**2 @ sampling)
 
-    def widened(self, widen: Callable[[Array], Array]) -> "Share":
+    def widened(self, widen: Callable[[Array], Array]) -> Share:
         """For tables with more genes, which do not count."""
         return Share(widen(self.per_u), widen(self.per_s), self.noise)
 
@@ -55,7 +55,7 @@ class ShareArtefacts:
     patterns: Array
 
     @classmethod
-    def of(cls, share: Array, noise: float, unspliced_state: Array) -> "ShareArtefacts":
+    def of(cls, share: Array, noise: float, unspliced_state: Array) -> ShareArtefacts:
         state = orth(np.column_stack([np.ones(len(share)), unspliced_state]))
 
         def beyond_state(values: Array) -> Array:

@@ -51,7 +51,7 @@ class VelocityModel:
     offset: Array
 
     @classmethod
-    def of(cls, inputs: FlowInputs, flow: Flow) -> "VelocityModel":
+    def of(cls, inputs: FlowInputs, flow: Flow) -> VelocityModel:
         own, loadings, widen = flow.own_weight / flow.lag, inputs.s_loadings, inputs.for_all_genes
         return cls(
             inputs.share.widened(widen),

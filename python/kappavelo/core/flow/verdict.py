@@ -49,7 +49,7 @@ class Verdict:
     def p_value(self) -> float:
         return float(ndtr(-as_z(np.asarray(self.score))))
 
-    def vouching(self, judged: Array, other: Array) -> "Verdict":
+    def vouching(self, judged: Array, other: Array) -> Verdict:
         """The counts vouch for `other` velocities as far as those follow the ones that were `judged`."""
         return replace(self, local=self.local * np.maximum(dots(unit(judged), unit(other)), 0))
 

@@ -22,7 +22,7 @@ class Curves:
     u_scale: Array
     u_switch: Array
 
-    def __getitem__(self, genes: int | slice | list[int] | Array) -> "Curves":
+    def __getitem__(self, genes: int | slice | list[int] | Array) -> Curves:
         return Curves(*(getattr(self, field.name)[genes] for field in fields(self)))
 
     def parameters(self, u_unit: Array | float = 1.0, s_unit: Array | float = 1.0) -> Array:
@@ -32,7 +32,7 @@ class Curves:
         return np.ascontiguousarray(np.log([self.u_switch / u_unit, slope, self.gamma, duration]).T)
 
     @classmethod
-    def from_parameters(cls, parameters: Array, u_unit: Array, s_unit: Array) -> "Curves":
+    def from_parameters(cls, parameters: Array, u_unit: Array, s_unit: Array) -> Curves:
         u_switch, slope, gamma, duration = np.exp(parameters).T
         u_scale = gamma / slope * s_unit / u_unit
         return cls(u_scale * u_switch * u_unit / -np.expm1(-duration), gamma, u_scale, u_switch * u_unit)
@@ -57,7 +57,7 @@ class Portrait:
     offsets: Array
 
     @classmethod
-    def of(cls, u: Array, s: Array, parameters: Array) -> "Portrait":
+    def of(cls, u: Array, s: Array, parameters: Array) -> Portrait:
         vertices, position, offsets = np.empty((2, curve.SEGMENTS + 1, 2)), np.zeros(len(u)), np.zeros((2, len(u)))
         curve.trace(parameters, vertices)
         curve.project(u, s, parameters, vertices, position, offsets)

@@ -17,7 +17,7 @@ def phase_match(mu: Array, ms: Array, slope: Array, *, pairs: list[tuple[Array, 
     expected = np.zeros(mu.shape, np.int8)
     for parent, child in pairs:
         cells = np.flatnonzero(parent | child)
-        rises, falls, between = True, True, True
+        rises = falls = between = np.ones(1, bool)
         for layer in (mu, ms):
             before, after = layer[parent].mean(axis=0), layer[child].mean(axis=0)
             clear = _CLEAR_CHANGE * layer.max(axis=0)
@@ -25,7 +25,7 @@ def phase_match(mu: Array, ms: Array, slope: Array, *, pairs: list[tuple[Array, 
             between = (
                 between & (layer[cells] >= np.minimum(before, after)) & (layer[cells] <= np.maximum(before, after))
             )
-        expected[cells] += between * (np.int8(1) * rises - np.int8(1) * falls)
+        expected[cells] += between * (rises.astype(np.int8) - falls)
     n_expected = np.count_nonzero(expected, axis=0)
     n_met = np.count_nonzero(np.where(mu > slope * ms, expected > 0, expected < 0), axis=0)
     return np.where(n_expected > max(_MIN_CELLS, _MIN_SHARE * len(mu)), n_met / np.maximum(n_expected, 1), np.nan)

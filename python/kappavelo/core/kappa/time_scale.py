@@ -1,7 +1,7 @@
 """A gene's time scale κ from how many cells lie between two of its states (Eq 10)."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ...types import Array
 from .curve import INDUCTION, REPRESSION, SEGMENTS
 from .gene_fit import MIN_CELLS, Curves, Portrait, standardised
 
-Source: TypeAlias = Literal["unspliced", "spliced"]
+type Source = Literal["unspliced", "spliced"]
 
 _GROUPS = 6
 _PILE_UP = 3

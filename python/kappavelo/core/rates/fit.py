@@ -29,10 +29,10 @@ class Rate:
     error: Array
 
     @classmethod
-    def unknown(cls, n_genes: int) -> "Rate":
+    def unknown(cls, n_genes: int) -> Rate:
         return cls(*np.full((2, n_genes), np.nan))
 
-    def known(self, genes: Array, log_value: Array, error: Array) -> "Rate":
+    def known(self, genes: Array, log_value: Array, error: Array) -> Rate:
         value, errors = self.value.copy(), self.error.copy()
         value[genes], errors[genes] = np.exp(log_value), np.where(np.isfinite(log_value), error, np.nan)
         return Rate(value, errors)

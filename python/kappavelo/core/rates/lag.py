@@ -25,7 +25,7 @@ class LagTest:
     sweep: Array
 
     @classmethod
-    def of(cls, basis: Basis, background: Array) -> "LagTest":
+    def of(cls, basis: Basis, background: Array) -> LagTest:
         functions, pattern = basis.functions[:, 1:], background - background.mean()
         functions = functions - np.outer(pattern, pattern @ functions * reciprocal(pattern @ pattern))
         return cls(functions.astype(np.float32), (basis.derivative - basis.derivative.T)[1:, 1:].astype(np.float32))

@@ -24,7 +24,7 @@ class Basis:
     derivative: Array
 
     @classmethod
-    def of(cls, inputs: FlowInputs, field: Array) -> "Basis":
+    def of(cls, inputs: FlowInputs, field: Array) -> Basis:
         kept = inputs.graph.points.var(axis=0) > _SMOOTH * inputs.coordinates.var(axis=0)
         kept[:_FEWEST_COMPONENTS] = True
         states = np.column_stack([np.ones(len(field)), inputs.coordinates[:, kept]])
@@ -45,7 +45,7 @@ class Layer:
     noise: Array
 
     @classmethod
-    def of(cls, counts: Array, smoothed: Array) -> "Layer":
+    def of(cls, counts: Array, smoothed: Array) -> Layer:
         return cls(counts, smoothed, counts - smoothed)
 
 
@@ -59,7 +59,7 @@ class Profiles:
     u_variance: Array
 
     @classmethod
-    def of(cls, basis: Basis, s: Layer, u: Layer) -> "Profiles":
+    def of(cls, basis: Basis, s: Layer, u: Layer) -> Profiles:
         s_profile, u_profile = (basis.functions.T @ layer.smoothed for layer in (s, u))
         # A gene is noisier where it is high, and the noise that matters lies where it changes.
         weight = (basis.functions @ (basis.derivative.astype(np.float32) @ s_profile)) ** 2

@@ -5,7 +5,7 @@ equations are linear, so a cell's state is the basal steady state plus one close
 """
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,7 @@ from ...runtime.threads import in_threads, spans
 from ...types import Array, Sparse
 from ..base.kinetics import pulse
 
-Shape: TypeAlias = Literal["line", "tree", "cycle", "burst", "resting"]
+type Shape = Literal["line", "tree", "cycle", "burst", "resting"]
 
 DURATION = 20.0
 FORK_TIME = 0.4 * DURATION
