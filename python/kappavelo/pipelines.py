@@ -56,7 +56,8 @@ def _check_memory(vel: AnnData, method: Method, lazy: bool, with_x: bool) -> Non
     genes, counts = kept_genes(vel), [layer for layer in vel.layers.values() if not is_lazy(layer)]
     stored = [getattr(layer, "nnz", vel.n_obs * vel.n_vars // 3) * genes.mean() for layer in counts]
     n_dense = 0 if lazy else method.n_dense_layers * vel.n_obs * genes.sum()
-    n_sparse = sum(stored) + (stored[0] if with_x and not lazy else 0)
+    # Matched batches are a second copy of the counts.
+    n_sparse = sum(stored) * (1 + ("batch_key" in slots.parameters(vel))) + (stored[0] if with_x and not lazy else 0)
     way_out = "Keep the layers out of memory" if method.can_be_lazy else "Use kv.kappa_velo()"
     memory.check_fits(
         memory.layer_bytes(n_dense, n_sparse) + vel.n_obs * _BYTES_PER_CELL,
@@ -88,7 +89,7 @@ def run(
     vel, preset = _start(adata, cluster_key=cluster_key, batch_key=batch_key), method.preset
     # What can be refused is refused before the work.
     given = method.checked(options)
-    Prior.of(vel, cluster_key, options.get("lineage"), options.get("root"))
+    Prior.of(vel, cluster_key, options.get("lineage"), options.get("root"), options.get("time_key"))
     lazy = lazy or any(map(is_lazy, vel.layers.values()))
     if lazy and not method.can_be_lazy:
         raise InputError(
@@ -139,6 +140,7 @@ def kappa_velo(
     preset: PresetName = "default",
     lineage: Lineage | None = None,
     root: Selection | None = None,
+    time_key: str | None = None,
     cluster_key: str | None = None,
     batch_key: str | None = None,
     use_rep: str | None = None,
@@ -166,10 +168,14 @@ def kappa_velo(
         `preset="paper"`.
     root
         The cells that the process starts from: their names or positions, a mask, or a cluster's name.
+    time_key
+        The column of `obs` with the sampling times: numbers, or ordered labels. They guide the default. Where numbers
+        constrain it, velocities and rates are per unit of those times.
     cluster_key
         The column of `obs` with the clusters. Each then gets a verdict of its own, and ranked genes.
     batch_key
-        A column of `obs`. Each batch then gets its own neighbours, fit and verdict, on shared embeddings.
+        The column of `obs` with the samples or batches. They get one fit, which allows for each one's depth and
+        capture. Each has a verdict, and one that clearly moves otherwise keeps its own arrows.
     use_rep
         The entry of `obsm` to find neighbours in, such as an integrated embedding. By default our own components.
     n_top_genes
@@ -214,6 +220,7 @@ def kappa_velo(
         method_named(slots.KAPPA_VELO, preset),
         lineage=lineage,
         root=root,
+        time_key=time_key,
         cluster_key=cluster_key,
         batch_key=batch_key,
         use_rep=use_rep,
@@ -262,7 +269,8 @@ def eco_velo(
     cluster_key
         The column of `obs` with the clusters. Each then gets a verdict of its own, and ranked genes.
     batch_key
-        A column of `obs`. Each batch then gets its own neighbours, fit and verdict, on shared embeddings.
+        The column of `obs` with the samples or batches. They get one fit, which allows for each one's depth and
+        capture. Each has a verdict, and one that clearly moves otherwise keeps its own arrows.
     use_rep
         The entry of `obsm` to find neighbours in, such as an integrated embedding. By default our own components.
     n_top_genes

@@ -8,15 +8,26 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from .core.simulation import count_simulation, paper_simulation
-from .core.simulation.count_simulation import DURATION, FORK_TIME, Shape
+from .core.simulation import paper_simulation
+from .core.simulation.count_simulation import (
+    DURATION,
+    FORK_TIME,
+    Shape,
+    Batches,
+    Cells,
+    SimulatedCounts,
+    draw_genes,
+    simulate_counts,
+)
+from .core.simulation.experiment import draw_samples
 from .data import checks, slots
 from .data.blocks import working
 from .types import Array, Matrix
 
-__all__ = ["counts", "paper_kappa", "paper_projection", "paper_veloviz"]
+__all__ = ["counts", "experiment", "paper_kappa", "paper_projection", "paper_veloviz"]
 
 TRUE_VELOCITY = "true_velocity"
+_DEPTH, _DISPERSION = 6000, 0.1
 
 
 def _annotated(
@@ -41,9 +52,9 @@ def counts(
     *,
     n_cells: int = 2000,
     n_genes: int = 600,
-    depth: float = 6000,
+    depth: float = _DEPTH,
     rate: float = 1.0,
-    dispersion: float = 0.1,
+    dispersion: float = _DISPERSION,
     backward_fraction: float = 0.0,
     batches: Sequence[tuple[float, float]] | None = None,
     truth: bool = True,
@@ -95,32 +106,83 @@ def counts(
     checks.check_number("backward_fraction", backward_fraction, 0, 1)
     factors = np.array([(1, 1)] if batches is None else batches, float)
     batch = np.arange(n_cells) % len(factors)
+    rng = np.random.default_rng(random_state)
+    genes = draw_genes(shape, n_genes, rate, rng)
+    cells = Cells.spread_evenly(n_cells, genes, backward_fraction, rng)
+    runs = Batches(batch, factors[:, 0], factors[:, 1], np.ones((2, len(factors), 1)))
     with working("Simulating", None):
-        made = count_simulation.simulate_counts(
-            shape,
-            n_cells=n_cells,
-            n_genes=n_genes,
-            depth=depth,
-            rate=rate,
-            dispersion=dispersion,
-            backward_fraction=backward_fraction,
-            cell_depth=factors[batch, 0],
-            cell_capture=factors[batch, 1],
-            keep_velocity=truth,
-            seed=random_state,
+        made = simulate_counts(
+            shape, genes, cells, runs, depth=depth, dispersion=dispersion, keep_velocity=truth, rng=rng
         )
-    obs = {
-        "clusters": pd.Categorical(_cluster_names(shape, made.time, made.branch)),
-        "true_time": made.time,
-        "branch": made.branch,
-        "backward": made.backward,
-        "batch": pd.Categorical((batch + 1).astype(str)),
-    }
-    var = {"true_beta": made.genes.beta, "true_gamma": made.genes.gamma, "dynamic": made.genes.height.any(axis=(0, 1))}
+    return _from_counts(shape, made, {"backward": cells.pace < 0, "batch": pd.Categorical((batch + 1).astype(str))})
+
+
+def experiment(
+    *,
+    n_samples: int = 3,
+    n_cells: int = 600,
+    n_genes: int = 600,
+    speed: float = 1.0,
+    fate_share: float = 0.5,
+    gene_spread: float = 0.1,
+    random_state: int = 0,
+) -> AnnData:
+    """Replicates of a tree in two conditions, `"control"` and `"treated"`.
+
+    The samples differ in depth, in unspliced capture, in the capture of each gene, and in their shares of early cells
+    and of each branch. With the defaults, the conditions do not differ.
+
+    Parameters
+    ----------
+    n_samples
+        How many samples each condition has.
+    n_cells
+        How many cells each sample has.
+    n_genes
+        How many genes.
+    speed
+        Of the treated cells on branch B: 0.5 slows them, and 0 arrests them.
+    fate_share
+        The share of treated cells that take branch B. In the control it is half.
+    gene_spread
+        The standard deviation of the log of a sample's capture of a gene, and again of that of its unspliced counts.
+    random_state
+        The seed of the random numbers.
+
+    Returns
+    -------
+    An AnnData as from `counts`, with `sample` and `condition` in `obs`.
+
+    Examples
+    --------
+    >>> import kappavelo as kv
+    >>> kv.simulate.experiment(n_cells=100, n_genes=150).obs["sample"].nunique()
+    6
+    """
+    for name, value in (("n_samples", n_samples), ("n_cells", n_cells), ("n_genes", n_genes)):
+        checks.check_number(name, value, 1, whole=True)
+    for name, number, low in (("speed", speed, -1), ("fate_share", fate_share, 0), ("gene_spread", gene_spread, 0)):
+        checks.check_number(name, number, low, 1)
+    rng = np.random.default_rng(random_state)
+    genes = draw_genes("tree", n_genes, 1, rng)
+    cells, samples = draw_samples(genes, n_samples, n_cells, speed, fate_share, gene_spread, rng)
+    with working("Simulating", None):
+        made = simulate_counts(
+            "tree", genes, cells, samples, depth=_DEPTH, dispersion=_DISPERSION, keep_velocity=True, rng=rng
+        )
+    condition = pd.Categorical.from_codes(samples.number // n_samples, ["control", "treated"])
+    sample = [f"{name} {number % n_samples + 1}" for name, number in zip(condition, samples.number, strict=True)]
+    return _from_counts("tree", made, {"sample": pd.Categorical(sample), "condition": condition})
+
+
+def _from_counts(shape: Shape, made: SimulatedCounts, obs: Mapping[str, ArrayLike]) -> AnnData:
+    time, branch, genes = made.cells.time, made.cells.branch, made.genes
+    known = {"clusters": pd.Categorical(_cluster_names(shape, time, branch)), "true_time": time, "branch": branch}
+    var = {"true_beta": genes.beta, "true_gamma": genes.gamma, "dynamic": genes.height.any(axis=(0, 1))}
     layers = {slots.SPLICED: made.spliced, slots.UNSPLICED: made.unspliced} | (
-        {TRUE_VELOCITY: made.velocity} if truth else {}
+        {} if made.velocity is None else {TRUE_VELOCITY: made.velocity}
     )
-    return _annotated(n_cells, n_genes, obs, var, layers)
+    return _annotated(len(time), len(genes.beta), {**known, **obs}, var, layers)
 
 
 def _from_kinetics(made: paper_simulation.SimulatedKinetics) -> AnnData:

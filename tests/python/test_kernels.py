@@ -85,7 +85,7 @@ def test_the_approximate_index_finds_nearly_all_neighbours():
 
 def test_each_cell_comes_first_among_its_twins_and_stays_in_its_batch():
     points, batch = np.repeat(np.arange(10.0), 8)[:, None], np.arange(80) % 2
-    found = neighbors.nearest_cells(points, 3, batch=batch).index
+    found = neighbors.nearest_cells(points, 3, cohort=batch).index
     assert (found[:, 0] == np.arange(80)).all()
     assert (found[:, 1:] != found[:, :1]).all()
     assert (batch[found] == batch[:, None]).all()

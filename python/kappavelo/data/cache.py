@@ -19,7 +19,7 @@ from ..core.flow.verdict import BELIEVED
 from ..runtime.progress import step
 from ..runtime.threads import using_threads
 from ..types import Array, Matrix, Sparse
-from . import checks, provenance, slots, verdicts
+from . import batches, checks, provenance, slots, verdicts
 from .blocks import dense, dense_columns, finite, is_lazy, map_cells, per_cell, shuffled_cells, take_cells, working
 from .genes import flow_genes
 from .lookup import state_and_velocity, stored_neighbors, usable_cells
@@ -27,7 +27,7 @@ from .provenance import State, row_checksums
 from .sample import Sample
 
 SPACE_DIMENSIONS = 30
-_FEWEST_SAMPLED, _MOST_SAMPLED, _FEWEST_IN_BATCH = 5000, 20_000, 500
+_FEWEST_SAMPLED, _MOST_SAMPLED, _FEWEST_IN_COHORT = 5000, 20_000, 500
 
 
 _PLACE_NEIGHBORS = 10  # enough to hide a stray cell, and few enough to keep a rare fate
@@ -86,13 +86,13 @@ class CellCache:
     def _graph_parameters(self) -> Mapping[str, Any]:
         return dict(self.adata.uns.get(slots.NEIGHBORS, {}).get("params", {}))
 
-    @property
-    def batch_key(self) -> str | None:
-        return self._graph_parameters.get("batch_key")
+    @cached_property
+    def cohort(self) -> Array:
+        return batches.cohort_numbers(self.adata, self.usable)
 
     @cached_property
-    def batch(self) -> Array:
-        return checks.batch_codes(self.adata, self.batch_key, self.usable)
+    def counts(self) -> list[Matrix]:
+        return batches.matched_counts(self.adata)
 
     @cached_property
     def shuffled(self) -> Array:
@@ -103,9 +103,9 @@ class CellCache:
         )
 
     @cached_property
-    def batches(self) -> list[Array]:
-        """`shuffled`, split by batch, from the largest."""
-        return [self.shuffled[self.batch[self.shuffled] == label] for label in range(self.batch.max() + 1)]
+    def _cohorts(self) -> list[Array]:
+        """`shuffled`, split by cohort."""
+        return [self.shuffled[self.cohort[self.shuffled] == label] for label in range(self.cohort.max() + 1)]
 
     def _graph_points(self) -> Array:
         return checks.coordinates(self.adata, self._graph_parameters.get("use_rep", slots.embedding_key("pca")))
@@ -116,7 +116,7 @@ class CellCache:
         stored, k = stored_neighbors(self.adata), int(self._graph_parameters.get("n_neighbors", 0))
         is_cut = (stored.index != stored.index[:, :1]).sum(axis=1).min() < k - 1
         if is_cut and self._graph_parameters.get("use_rep") in self.adata.obsm:
-            return nearest_cells(np.nan_to_num(self._graph_points()), k, self.usable, self.batch)
+            return nearest_cells(np.nan_to_num(self._graph_points()), k, self.usable, self.cohort)
         return stored
 
     @property
@@ -125,8 +125,8 @@ class CellCache:
 
     @cached_property
     def joint_sample(self) -> Sample:
-        """Of all batches, with neighbours across them."""
-        if len(self.batches) == 1:
+        """Of all cohorts, with neighbours across them."""
+        if len(self._cohorts) == 1:
             return self.samples[0]
         return Sample.first(
             min(self._n_sampled, len(self.shuffled)), self.shuffled, self.neighbors, self._graph_points()
@@ -134,13 +134,13 @@ class CellCache:
 
     @cached_property
     def samples(self) -> list[Sample]:
-        """For each batch, from the largest."""
+        """For each cohort, from the largest."""
         share = self._n_sampled / len(self.shuffled)
         return [
             Sample.first(n_sampled, cells, self.neighbors, self._graph_points())
-            if (n_sampled := max(round(share * len(cells)), _FEWEST_IN_BATCH)) < len(cells)
+            if (n_sampled := max(round(share * len(cells)), _FEWEST_IN_COHORT)) < len(cells)
             else Sample.whole(cells, self.neighbors)
-            for cells in self.batches
+            for cells in self._cohorts
         ]
 
     @cached_property

@@ -117,19 +117,6 @@ def name_mask(names: pd.Index, chosen: Selection, what: str) -> Array:
     return np.asarray(names.isin(chosen))
 
 
-def batch_codes(adata: AnnData, batch_key: str | None, usable: Array) -> Array:
-    """Batches numbered from the largest."""
-    if batch_key is None:
-        return np.zeros(adata.n_obs, np.intp)
-    column = cell_column(adata, batch_key)
-    if column.isna().any():
-        raise InputError(f"{column.isna().sum()} cells have no batch in {batch_key!r}. Give each cell one.")
-    codes, names = pd.factorize(column.astype(str), sort=True)
-    sizes = np.bincount(codes[usable], minlength=len(names))
-    check_enough_cells(int(sizes.min()), f"Batch {names[sizes.argmin()]!r} has")
-    return np.asarray(np.argsort(np.argsort(-sizes, kind="stable"))[codes])
-
-
 def coordinates(adata: AnnData, key: str) -> Array:
     """An entry of `obsm` as an array of numbers, in double precision."""
     found = slots.require(adata, "obsm", key, "Name one of these, or make an embedding with kv.tl.embed().")

@@ -1,6 +1,7 @@
-"""What the user knows of the cells: their clusters, the order of those, and a root."""
+"""What the user knows of the cells: their clusters, the order of those, a root, and sampling times."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,12 @@ from anndata import AnnData
 
 from ..core.base.graph import Graph
 from ..core.flow.guide import Guide
+from ..core.flow.times import time_guides
 from ..errors import InputError
 from ..types import Array, Lineage, Selection
 from . import checks, slots
 from .sample import Sample
+from .times import Times
 
 
 @dataclass(frozen=True)
@@ -22,16 +25,23 @@ class Prior:
     clusters: pd.Categorical | None
     pairs: dict[tuple[str, str], tuple[Array, Array]]
     root: Array | None
+    times: Times | None
 
     @classmethod
     def of(
-        cls, adata: AnnData, cluster_key: str | None, lineage: Lineage | None = None, root: Selection | None = None
+        cls,
+        adata: AnnData,
+        cluster_key: str | None,
+        lineage: Lineage | None = None,
+        root: Selection | None = None,
+        time_key: str | None = None,
     ) -> Prior:
         return cls(
             cluster_key,
             None if cluster_key is None else checks.cell_groups(adata, cluster_key),
             lineage_masks(adata, lineage, cluster_key),
             root_mask(adata, root, cluster_key),
+            None if time_key is None else Times.of(adata, time_key),
         )
 
     def cluster_of(self, cells: Array) -> Array:
@@ -48,6 +58,10 @@ class Prior:
             # A few root cells may all have missed the sample.
             roots[sample.nearby.index[self.root[sample.cells], 0]] |= not roots.any()
             guides["root"] = Guide.from_root(graph, roots)
+        if self.times is not None:
+            found = time_guides(graph, self.times.stage[sample.sampled], len(self.times.names))
+            for (earlier, later), guide in zip(pairwise(self.times.names), found, strict=True):
+                guides[f"time {earlier} -> {later}"] = guide
         return guides
 
 

@@ -14,7 +14,7 @@ _THIN = 1.2
 
 @dataclass(frozen=True)
 class Sample:
-    """The sample of one batch's cells that a field is fitted on, with small populations whole; in small data, all.
+    """The sample of one cohort's cells that a field is fitted on, with small populations whole; in small data, all.
 
     `neighbors` joins the `sampled` cells to each other, and `nearby` each of `cells` to those that it copies.
     Both count in the order of `sampled`.

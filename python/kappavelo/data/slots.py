@@ -17,8 +17,9 @@ MS, MU, VELOCITY = "Ms", "Mu", "velocity"
 SIZE_FACTOR, UNSPLICED_SHARE = "velocity_size_factor", "velocity_unspliced_share"
 LENGTH, CONFIDENCE, PSEUDOTIME = "velocity_length", "velocity_confidence", "velocity_pseudotime"
 PACE, HAS_ARROW = "velocity_pace", "velocity_defined"
+BATCH, TIME = "velocity_batch", "velocity_time"
 INITIAL_STATE, TERMINAL_STATE = "initial_state", "terminal_state"
-OWN_CELL_COLUMNS = (SIZE_FACTOR, UNSPLICED_SHARE, LENGTH, CONFIDENCE, PSEUDOTIME, PACE, HAS_ARROW)
+OWN_CELL_COLUMNS = (SIZE_FACTOR, UNSPLICED_SHARE, LENGTH, CONFIDENCE, PSEUDOTIME, PACE, HAS_ARROW, BATCH, TIME)
 
 # var
 ALPHA, BETA, GAMMA, KAPPA = "alpha", "beta", "gamma", "kappa"

@@ -10,7 +10,7 @@ from ..core.base.counts import as_counts, scaled_rows, totals
 from ..core.base.neighbors import nearest_cells, pool, scanpy_graphs
 from ..core.base.pca import SAMPLE_CELLS, Components, fit_pca
 from ..core.base.vectors import reciprocal
-from ..data import checks, slots
+from ..data import batches, checks, slots
 from ..data.blocks import is_lazy, new_layer, per_cell, shuffled_cells, take_cells, working
 from ..data.cache import CellCache
 from ..data.expression import fill_x
@@ -18,8 +18,9 @@ from ..data.genes import flow_genes
 from ..data.lookup import count_scale, usable_cells
 from ..data.presets import Preset, preset_named
 from ..errors import InputError
-from ..runtime.progress import log
+from ..runtime.progress import log, step
 from ..types import Array, Matrix, PresetName, Sparse
+from ._batches import match_batches
 
 MAX_NEIGHBORS = 500
 
@@ -128,7 +129,7 @@ def pca(
     """
     checks.check_number("n_pcs", n_pcs, 1, 200, whole=True)
     settings = preset_named(preset)
-    n_pcs, scale, spliced = n_pcs or settings.n_pcs, count_scale(adata), checks.count_layers(adata)[0]
+    n_pcs, scale, spliced = n_pcs or settings.n_pcs, count_scale(adata), batches.matched_counts(adata)[0]
     genes = np.flatnonzero(adata.var.get(slots.VARIABLE, flow_genes(adata)))
     transform = partial(_stabilised, genes=genes, settings=settings)
     with working("Principal components", n_threads):
@@ -137,7 +138,24 @@ def pca(
         adata.obsm[slots.COUNT_PCS] = per_cell(
             partial(_place, components=components, transform=transform), spliced, scale
         )
-    slots.note_parameters(adata, n_pcs=n_pcs)
+    slots.note_parameters(adata, n_pcs=n_pcs, pca_preset=preset)
+
+
+def _cohorts(adata: AnnData, batch_key: str | None, use_rep: str | None) -> Array:
+    """Each cell's, after its batch has been matched with the others. Batches of an earlier call are forgotten."""
+    if batch_key is not None:
+        batches.numbered(checks.cell_column(adata, batch_key), usable_cells(adata))  # refuses before anything changes
+    own, was_matched = slots.parameters(adata), batches.table(adata) is not None
+    place_again = partial(pca, adata, preset=own.get("pca_preset", "default"), n_pcs=own.get("n_pcs"))
+    batches.forget(adata)
+    if was_matched and use_rep is None:
+        place_again()
+    if batch_key is None:
+        return np.zeros(adata.n_obs, np.intp)
+    with step("Matching batches"):
+        if match_batches(adata, batch_key, use_rep or slots.COUNT_PCS) and use_rep is None:
+            place_again()
+    return batches.cohort_numbers(adata, usable_cells(adata))
 
 
 def neighbors(
@@ -159,13 +177,15 @@ def neighbors(
     use_rep
         The entry of `obsm` to find neighbours in, such as an integrated embedding. By default our own components.
     batch_key
-        A column of `obs`. Cells then have neighbours in their own batch only, and later steps fit each batch alone.
+        A column of `obs`. Each batch's capture of each gene is then estimated, and taken out in all later steps. Cells
+        find neighbours in all batches that move like their own.
     n_threads
         How many cores to use; by default all. The result does not depend on it.
 
     Writes
     ------
-    A graph in scanpy's form: `obsp["distances"]`, `obsp["connectivities"]` and `uns["neighbors"]`.
+    A graph in scanpy's form: `obsp["distances"]`, `obsp["connectivities"]` and `uns["neighbors"]`. With batches,
+    also `obs["velocity_batch"]`, `batches` and `capture` in `uns["kappavelo"]`, and our components anew.
 
     Examples
     --------
@@ -179,28 +199,28 @@ def neighbors(
     """
     checks.check_number("n_neighbors", n_neighbors, 3, MAX_NEIGHBORS, whole=True)
     usable = usable_cells(adata)
-    batch = checks.batch_codes(adata, batch_key, usable)
     if use_rep is None:
         slots.require(adata, "obsm", slots.COUNT_PCS, "Run kv.pp.pca() first, or give use_rep.")
-    points = checks.coordinates(adata, use_rep or slots.COUNT_PCS)
-    if not np.isfinite(points[usable]).all():
+    key = use_rep or slots.COUNT_PCS
+    if not np.isfinite(checks.coordinates(adata, key)[usable]).all():
         raise InputError(
             f"obsm[{use_rep!r}] holds NaN or infinite values. Remove those cells, or use another embedding."
         )
-    k = n_neighbors or int(min(30, np.sqrt(usable.sum() / (batch.max() + 1))))
     with working("Finding neighbours", n_threads):
-        found = nearest_cells(np.nan_to_num(points), k, usable, batch)
+        cohort = _cohorts(adata, batch_key, use_rep)
+        k = n_neighbors or int(min(30, np.sqrt(usable.sum() / (cohort.max() + 1))))
+        found = nearest_cells(np.nan_to_num(checks.coordinates(adata, key)), k, usable, cohort)
     adata.obsp[slots.DISTANCES], adata.obsp[slots.CONNECTIVITIES] = scanpy_graphs(found)
     parameters = {
         "n_neighbors": found.index.shape[1],
         "method": "gauss",
         "metric": "euclidean",
-        "use_rep": use_rep or slots.COUNT_PCS,
+        "use_rep": key,
     }
     adata.uns[slots.NEIGHBORS] = {
         "connectivities_key": slots.CONNECTIVITIES,
         "distances_key": slots.DISTANCES,
-        "params": parameters | ({} if batch_key is None else {"batch_key": batch_key}),
+        "params": parameters,
     }
     slots.note_parameters(adata, n_neighbors=found.index.shape[1], use_rep=use_rep, batch_key=batch_key)
     if slots.MS in adata.layers:
@@ -239,7 +259,7 @@ def smooth(adata: AnnData, *, average: bool = True, lazy: bool = False, n_thread
     scale = count_scale(adata)
     with working("Smoothing", n_threads):
         members = CellCache.of(adata).neighbors.index if average else np.arange(adata.n_obs, dtype=np.int32)[:, None]
-        for name, counts in zip((slots.MS, slots.MU), checks.count_layers(adata), strict=True):
+        for name, counts in zip((slots.MS, slots.MU), CellCache.of(adata).counts, strict=True):
             if lazy or is_lazy(counts):
                 from ..data.lazy import smoothed
 

@@ -20,16 +20,17 @@ _REPEATED = ("batch_key", "n_pcs", "smooth")
 def split_half_cosines(vel: AnnData, embedding: Array) -> tuple[Array, Array]:
     """A sample of cells, and the cosine between their arrows from two new runs, each on a random half of the genes.
 
-    The runs share no counts and no neighbours, and take no lineage or root. NaN where either gives no arrow.
+    The runs share no counts and no neighbours, and take no lineage, root or times. NaN where either gives no arrow.
     """
     own, cache = slots.parameters(vel), CellCache.of(vel)
     if cache.method is None:
         raise InputError("The velocities have changed since the run.")
-    method, share = method_named(cache.method, own["preset"]), _MOST_CELLS / sum(map(len, cache.batches))
-    cells = np.concatenate([batch[: max(round(share * len(batch)), checks.MIN_CELLS)] for batch in cache.batches])
-    options = {name: own[name] for name in (*_REPEATED, *method.options) if name in own}
+    method, cells = method_named(cache.method, own["preset"]), cache.shuffled[:_MOST_CELLS]
+    options = {name: own[name] for name in (*_REPEATED, *method.options) if name in own and name != "time_key"}
     counts = [take_cells(layer, cells) for layer in checks.count_layers(vel)]
-    obs = vel.obs.iloc[cells][list(filter(None, [own.get("batch_key")]))]
+    obs = vel.obs.iloc[cells].filter([own.get("batch_key")])
+    if not obs.shape[1]:
+        options.pop("batch_key", None)
 
     def arrows(genes: Array) -> Array:
         layers = {name: layer[:, genes] for name, layer in zip(checks.COUNT_LAYERS, counts, strict=True)}

@@ -24,16 +24,16 @@ def _velocity_rates(adata: AnnData) -> Array:
     return np.asarray(np.nan_to_num(np.stack([curves.u_scale, curves.gamma]) * beta * kept_genes(adata)), np.float32)
 
 
-def _splicing_balance(ms: Matrix, mu: Matrix, batch: Array, *, rates: Array) -> Array:
-    chosen = rates[batch] if len(rates) > 1 else rates
+def _splicing_balance(ms: Matrix, mu: Matrix, cohort: Array, *, rates: Array) -> Array:
+    chosen = rates[cohort] if len(rates) > 1 else rates
     return np.asarray(chosen[:, 0] * dense(mu) - chosen[:, 1] * dense(ms))
 
 
-def _store_balance(cache: CellCache, rates: Array, batch: Array) -> None:
-    """From the `_velocity_rates` of each batch. Velocities that had a verdict get a new one."""
+def _store_balance(cache: CellCache, rates: Array, cohort: Array) -> None:
+    """From the `_velocity_rates` of each cohort. Velocities that had a verdict get a new one."""
     adata, balance = cache.adata, partial(_splicing_balance, rates=rates)
     was_judged = verdicts.verdict(adata) is not None
-    layer = new_layer(balance, *smoothed_layers(adata), batch, n_genes=adata.n_vars)
+    layer = new_layer(balance, *smoothed_layers(adata), cohort, n_genes=adata.n_vars)
     store_velocities(cache, layer, slots.KAPPA_VELO, "paper")
     if was_judged:
         direction(adata, cluster_key=given_clusters(adata))
@@ -69,7 +69,7 @@ def velocity(adata: AnnData, *, n_threads: int | None = None) -> None:
         _store_balance(cache, _velocity_rates(adata)[None], np.zeros(adata.n_obs, np.intp))
 
 
-def _batch_alone(adata: AnnData, members: Array) -> AnnData:
+def _cohort_alone(adata: AnnData, members: Array) -> AnnData:
     layers = {name: layer[members] for name, layer in zip((slots.MS, slots.MU), smoothed_layers(adata), strict=True)}
     return AnnData(obs=adata.obs[members], var=adata.var.filter([slots.INCLUDED]), layers=layers)
 
@@ -84,8 +84,8 @@ def fit_per_gene(
 ) -> None:
     """The published κ-velo: a curve, a time scale and a velocity for each gene alone.
 
-    It runs `fit_kinetics`, `fit_kappa`, `filter_likelihood`, `filter_lineage` and `velocity`, on each batch if the
-    neighbours were found within batches.
+    It runs `fit_kinetics`, `fit_kappa`, `filter_likelihood`, `filter_lineage` and `velocity`, on each cohort of batches
+    that move alike.
 
     Parameters
     ----------
@@ -102,7 +102,7 @@ def fit_per_gene(
 
     Writes
     ------
-    All that those steps write. `var` describes a gene by the largest batch in which it passed.
+    All that those steps write. `var` describes a gene by the largest cohort in which it passed.
 
     Examples
     --------
@@ -116,20 +116,20 @@ def fit_per_gene(
     """
     known, fitted, rates = lineage_masks(adata, lineage, cluster_key), [], []
     with working_on(adata, "Gene by gene", n_threads) as cache:
-        for label in range(cache.batch.max() + 1):
-            members = cache.batch == label
-            batch = adata if members.all() else _batch_alone(adata, members)
-            fit_kinetics(batch)
-            fit_kappa(batch)
-            filter_likelihood(batch, min_likelihood=min_likelihood)
+        for label in range(cache.cohort.max() + 1):
+            members = cache.cohort == label
+            cohort = adata if members.all() else _cohort_alone(adata, members)
+            fit_kinetics(cohort)
+            fit_kappa(cohort)
+            filter_likelihood(cohort, min_likelihood=min_likelihood)
             if pairs := [pair for pair, masks in known.items() if all(mask[members].any() for mask in masks)]:
-                filter_lineage(batch, pairs, cluster_key=str(cluster_key))
-            fitted.append(batch.var[[*slots.CURVE_COLUMNS, slots.VELOCITY_GENES, slots.LEFT_OUT_BECAUSE]])
-            rates.append(_velocity_rates(batch))
-        # A gene is described by the largest batch in which it passed.
+                filter_lineage(cohort, pairs, cluster_key=str(cluster_key))
+            fitted.append(cohort.var[[*slots.CURVE_COLUMNS, slots.VELOCITY_GENES, slots.LEFT_OUT_BECAUSE]])
+            rates.append(_velocity_rates(cohort))
+        # A gene is described by the largest cohort in which it passed.
         source = np.argmax([table[slots.VELOCITY_GENES] for table in fitted], axis=0)
         chosen = pd.concat(fitted).iloc[source * adata.n_vars + np.arange(adata.n_vars)]
         adata.var = adata.var.drop(columns=list(slots.FLOW_COLUMNS), errors="ignore")
         adata.var[chosen.columns] = chosen
         check_genes_remain(adata)
-        _store_balance(cache, np.stack(rates), cache.batch)
+        _store_balance(cache, np.stack(rates), cache.cohort)

@@ -1,4 +1,4 @@
-"""The flow that the counts show in each batch, and what the user knows of it."""
+"""The flow that the counts show in each cohort, and what the user knows of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from ..core.flow.direction import orient
-from ..core.flow.guide import Guide, guided
+from ..core.flow.guide import guided
 from ..core.flow.inputs import FlowInputs, flow_inputs
 from ..core.flow.speeds import Flow, fit_speeds, measured_speed
-from ..core.flow.verdict import Verdict, judge
+from ..core.flow.verdict import BELIEVED, Verdict, judge
 from ..data import checks, slots
 from ..data.blocks import dense, dense_columns, take_cells
 from ..data.cache import CellCache
@@ -19,27 +19,31 @@ from ..data.lookup import count_scale, smoothed_layers
 from ..data.prior import Prior
 from ..data.sample import Sample
 from ..runtime.progress import step
-from ..types import Array
+from ._own_counts import OwnCounts
 
 
 @dataclass(frozen=True)
 class DirectionFit:
-    """For one batch's sampled cells. The verdict and each guide's `agreement` rest on the counts alone."""
+    """For one cohort's sampled cells. The verdict and each guide's `agreement` rest on the counts alone."""
 
     flow: Flow
     verdict: Verdict
     agreement: dict[str, float]
+    own: OwnCounts
 
 
-def _find_flow(inputs: FlowInputs, guides: dict[str, Guide], clusters: Array) -> DirectionFit:
-    orientation = orient(inputs)
+def _find_flow(cache: CellCache, sample: Sample, inputs: FlowInputs, prior: Prior) -> DirectionFit:
+    orientation, guides = orient(inputs), prior.guides(inputs.graph, sample)
     flow = fit_speeds(inputs, orientation.ways)
     agreement = {name: guide.agreement(inputs.graph, flow.field) for name, guide in guides.items()}
-    fit = DirectionFit(flow, judge(inputs, orientation, measured_speed(inputs, flow), clusters), agreement)
+    verdict = judge(inputs, orientation, measured_speed(inputs, flow), prior.cluster_of(sample.sampled))
+    own = OwnCounts.of(cache, sample, inputs, flow, verdict, orientation)
     if not guides:
-        return fit
-    flow = fit_speeds(inputs, guided(inputs.graph, orientation.ways, list(guides.values()), list(agreement.values())))
-    return DirectionFit(flow, fit.verdict.vouching(fit.flow.field, flow.field), agreement)
+        return DirectionFit(flow, verdict, agreement, own)
+    believed = verdict.believed >= BELIEVED
+    ways = guided(inputs.graph, orientation.ways, list(guides.values()), list(agreement.values()), believed)
+    led = fit_speeds(inputs, ways)
+    return DirectionFit(led, verdict.vouching(flow.field, led.field), agreement, own)
 
 
 def inputs_of(cache: CellCache, samples: list[Sample]) -> Iterator[FlowInputs]:
@@ -69,5 +73,5 @@ def inputs_of(cache: CellCache, samples: list[Sample]) -> Iterator[FlowInputs]:
 def fit_directions(cache: CellCache, prior: Prior) -> Iterator[tuple[Sample, FlowInputs, DirectionFit]]:
     for sample, inputs in zip(cache.samples, inputs_of(cache, cache.samples), strict=True):
         with step("Finding the direction"):
-            fit = _find_flow(inputs, prior.guides(inputs.graph, sample), prior.cluster_of(sample.sampled))
+            fit = _find_flow(cache, sample, inputs, prior)
         yield sample, inputs, fit

@@ -28,14 +28,14 @@ _PUBLISHED_GROUP = 10_000
 
 
 def _states(
-    adata: AnnData, settings: Preset, sample: Sample, inputs: FlowInputs, fit: DirectionFit
+    cache: CellCache, settings: Preset, sample: Sample, inputs: FlowInputs, fit: DirectionFit
 ) -> Iterator[tuple[Array, ...]]:
-    """Groups of one batch's cells, where they are, and where their unspliced counts say that they will be."""
+    """Groups of one cohort's cells, where they are, and where their unspliced counts say that they will be."""
     if settings.matches_raw_counts:
         for group in np.array_split(sample.cells, -(-len(sample.cells) // _PUBLISHED_GROUP)):
-            yield group, *(take_cells(layer, group, eco.as_published) for layer in checks.count_layers(adata))
+            yield group, *(take_cells(layer, group, eco.as_published) for layer in cache.counts)
         return
-    (ms, mu), space = smoothed_layers(adata), eco.CommonSpace.of(inputs)
+    (ms, mu), space = smoothed_layers(cache.adata), eco.CommonSpace.of(inputs)
     placed = per_cell(
         lambda some, way: space.place(dense(ms[some]), dense(mu[some]), way),
         sample.cells,
@@ -45,20 +45,20 @@ def _states(
 
 
 def _partners(
-    adata: AnnData,
-    batches: list[tuple[Sample, FlowInputs, DirectionFit]],
+    cache: CellCache,
+    cohorts: list[tuple[Sample, FlowInputs, DirectionFit]],
     settings: Preset,
     n_candidates: int | None,
     n_partners: int,
 ) -> Sparse:
     links = []
-    for batch in batches:
-        for members, current, future in _states(adata, settings, *batch):
+    for cohort in cohorts:
+        for members, current, future in _states(cache, settings, *cohort):
             k = n_candidates or min(50, max(len(members) // 10, n_partners + 1))
             found = eco.partners(current, future, k, n_partners, published=settings.matches_raw_counts).tocoo()
             links.append((found.data, members[found.row], members[found.col]))
     weights, sources, targets = map(np.concatenate, zip(*links, strict=True))
-    return sparse.csr_matrix((weights, (sources, targets)), (adata.n_obs, adata.n_obs))
+    return sparse.csr_matrix((weights, (sources, targets)), (cache.adata.n_obs,) * 2)
 
 
 def _mean_where_defined(members: Array, *, values: Array, defined: Array) -> Array:
@@ -126,8 +126,8 @@ def mutual_neighbors(
     settings, prior = preset_named(preset), Prior.of(adata, cluster_key)
     smooth = settings.smooths_eco_arrows if smooth is None else smooth
     with working_on(adata, "Mutual neighbours", n_threads) as cache:
-        batches = list(fit_directions(cache, prior))
-        partners = _partners(adata, batches, settings, n_candidates, n_partners)
+        cohorts = list(fit_directions(cache, prior))
+        partners = _partners(cache, cohorts, settings, n_candidates, n_partners)
         used = {"n_candidates": n_candidates, "n_partners": n_partners, "smooth_arrows": smooth}
         store_velocities(cache, _displacements(cache, partners, smooth), slots.ECO_VELO, preset, partners, **used)
-        judge_velocities(cache, batches, prior)
+        judge_velocities(cache, cohorts, prior)

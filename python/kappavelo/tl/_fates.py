@@ -69,7 +69,7 @@ def _primed(cache: CellCache, probability: Array) -> Array:
     stage, teachers = np.zeros(adata.n_obs, np.intp), sample.sampled[fated[sample.sampled]]
     stage[fated] = priming.stages(time[fated], len(teachers))
     scores = np.zeros(probability.shape)
-    for layer in checks.count_layers(adata):
+    for layer in cache.counts:
         values = priming.levels(take_cells(layer, teachers), scale[teachers])
         signatures = priming.signatures(values, probability[teachers], stage[teachers], stage.max() + 1)
         scores += per_cell(partial(_scores, signatures=signatures), layer, scale, stage)

@@ -23,9 +23,9 @@ _LINEAR_FIT = 0.9999
 def kernel_neighbors(cache: CellCache, perplexity: float, placed: Array) -> Neighbors:
     """Each cell's neighbours in the space of its velocity, without itself."""
     candidates = cache.usable & placed
-    batch = cache.batch if len(np.unique(cache.batch[candidates])) > cache.batch.max() else None
-    k = nystrom.neighbors_needed(perplexity, candidates.sum() // (cache.batch.max() + 1))
-    found = nearest_cells(cache.space.points, k + 1, candidates, batch)
+    cohort = cache.cohort if len(np.unique(cache.cohort[candidates])) > cache.cohort.max() else None
+    k = nystrom.neighbors_needed(perplexity, candidates.sum() // (cache.cohort.max() + 1))
+    found = nearest_cells(cache.space.points, k + 1, candidates, cohort)
     return Neighbors(found.index[:, 1:], found.distance[:, 1:])
 
 

@@ -25,11 +25,11 @@ def store_velocities(
     adata, record = cache.adata, slots.record(cache.adata)
     adata.uns.pop(slots.ADDED, None)  # the object is a result itself now
     slots.forget_fates(adata)
-    for key in ("direction", "ranked_genes", "cluster_flow"):
+    for key in ("direction", "ranked_genes", "cluster_flow", "clock", "comparison"):
         record.pop(key, None)
-    for key in ("n_candidates", "n_partners", "smooth_arrows"):
+    for key in ("n_candidates", "n_partners", "smooth_arrows", "time_key"):
         record.get("parameters", {}).pop(key, None)
-    adata.obs = adata.obs.drop(columns=[slots.CONFIDENCE, slots.PACE], errors="ignore")
+    adata.obs = adata.obs.drop(columns=[slots.CONFIDENCE, slots.PACE, slots.TIME], errors="ignore")
     slots.note_parameters(adata, method=method, preset=preset, **parameters)
     adata.layers[slots.VELOCITY] = velocity
     cache.forget_velocities()

@@ -11,8 +11,8 @@ from scipy.special import ndtr
 
 from ..core.base.vectors import reciprocal
 from ..core.flow.inputs import FlowInputs
-from ..core.flow.verdict import THRESHOLD, as_z, confidence
-from ..data import slots, verdicts
+from ..core.flow.verdict import THRESHOLD, as_z, confidence, keeps_moving
+from ..data import batches, slots, verdicts
 from ..data.blocks import finite, take_cells
 from ..data.cache import CellCache, working_on
 from ..data.genes import kept_genes
@@ -24,6 +24,8 @@ from ..runtime.progress import log
 from ..types import Array, Lineage
 from ._direction import DirectionFit, fit_directions
 
+_ARRESTED = 0.45  # a batch's pace
+
 
 def _table(scores: Array, names: ArrayLike, whole_is_supported: bool) -> pd.DataFrame:
     """A part is supported only if the whole is, so that many parts give no more false alarms than one."""
@@ -33,11 +35,11 @@ def _table(scores: Array, names: ArrayLike, whole_is_supported: bool) -> pd.Data
 
 
 def _cluster_scores(cache: CellCache, fits: list[DirectionFit], clusters: pd.Categorical) -> Array:
-    """The mean over the batches that hold enough of a cluster, each by its cells there."""
+    """The mean over the cohorts that hold enough of a cluster, each by its cells there."""
     scores, sizes = np.full((2, len(fits), len(clusters.categories)), np.nan)
-    for batch, (sample, fit) in enumerate(zip(cache.samples, fits, strict=True)):
-        scores[batch, : len(fit.verdict.by_cluster)] = fit.verdict.by_cluster
-        sizes[batch] = clusters[sample.cells].value_counts()
+    for cohort, (sample, fit) in enumerate(zip(cache.samples, fits, strict=True)):
+        scores[cohort, : len(fit.verdict.by_cluster)] = fit.verdict.by_cluster
+        sizes[cohort] = clusters[sample.cells].value_counts()
     return np.asarray(np.ma.filled(np.ma.average(np.ma.masked_invalid(scores), 0, sizes), np.nan))
 
 
@@ -47,7 +49,7 @@ def _guide_table(fits: list[DirectionFit]) -> pd.DataFrame:
         log.warning("The counts contradict what was given for %s.", slots.listing(agreement.index[agreement < 0]))
     if agreement.isna().any():
         log.warning(
-            "No neighbours join the cells of %s, so that guided nothing.",
+            "No neighbours join the cells of %s, or they are mixed throughout, so that guided nothing.",
             slots.listing(agreement.index[agreement.isna()]),
         )
     return pd.DataFrame({"agreement": agreement, "contradicted": agreement < 0})
@@ -59,7 +61,10 @@ def write_verdict(cache: CellCache, fits: list[DirectionFit], prior: Prior) -> N
     believed = np.zeros(adata.n_obs, np.float32)
     for sample, fit, share in zip(cache.samples, fits, shares, strict=True):
         around = np.minimum(share * fit.verdict.by_cell, shares @ scores)
-        believed[sample.cells] = sample.spread(confidence(around, fit.verdict.local))
+        shared = sample.spread(confidence(around, fit.verdict.local))
+        believed[sample.cells] = np.minimum(
+            shared, np.where(fit.own.pace < 1, keeps_moving(fit.own.pace, _ARRESTED), 1)
+        )
     adata.obs[slots.CONFIDENCE] = believed * cache.has_arrow
     cache.note(slots.CONFIDENCE)
 
@@ -75,9 +80,9 @@ def write_verdict(cache: CellCache, fits: list[DirectionFit], prior: Prior) -> N
     if prior.clusters is not None:
         by_cluster = _cluster_scores(cache, fits, prior.clusters)
         found["by_cluster"] = _table(by_cluster, prior.clusters.categories, supported)
-    if cache.batch_key is not None:
-        names = adata.obs[cache.batch_key].iloc[[sample.cells[0] for sample in cache.samples]]
-        found["by_batch"] = _table(scores, names, supported).iloc[names.argsort().to_numpy()]
+    if (known := batches.table(adata)) is not None:
+        own = pd.Series({known.index[number]: score for fit in fits for number, score in fit.own.scores.items()})
+        found["by_batch"] = _table(own.to_numpy(), own.index, supported).sort_index()
     if any(fit.agreement for fit in fits):
         found["guides"] = _guide_table(fits)
     slots.record(adata).update(direction=found, format_version=slots.FORMAT_VERSION)
@@ -87,11 +92,11 @@ def write_verdict(cache: CellCache, fits: list[DirectionFit], prior: Prior) -> N
 
 
 def judge_velocities(
-    cache: CellCache, batches: Iterable[tuple[Sample, FlowInputs, DirectionFit]], prior: Prior
+    cache: CellCache, cohorts: Iterable[tuple[Sample, FlowInputs, DirectionFit]], prior: Prior
 ) -> None:
     """The verdict for velocities that another method made. They are compared with the flow in their own genes."""
     fits, velocity, genes = [], state_and_velocity(cache.adata)[1], kept_genes(cache.adata)
-    for sample, inputs, fit in batches:
+    for sample, inputs, fit in cohorts:
         projection = inputs.projection * genes[inputs.genes, None]
         per_count = inputs.for_all_genes(projection * reciprocal(inputs.s.spread)[:, None])
         theirs = take_cells(velocity, sample.sampled, finite) @ per_count

@@ -5,7 +5,7 @@ from anndata import AnnData
 
 from ..core.base.pca import SAMPLE_CELLS
 from ..core.embedding.veloviz import CommonComponents, overdispersed
-from ..data import checks, slots
+from ..data import batches, checks, slots
 from ..data.blocks import dense, finite, take_cells
 from ..data.cache import CellCache
 from ..data.genes import flow_genes, kept_genes
@@ -22,7 +22,8 @@ def observed_states(adata: AnnData) -> tuple[Matrix, Array, Matrix]:
     """
     state, velocity = state_and_velocity(adata)
     if slots.SPLICED in adata.layers and slots.SIZE_FACTOR in adata.obs:
-        return adata.layers[slots.SPLICED], count_scale(adata), velocity
+        spliced = adata.layers[slots.SPLICED] if batches.table(adata) is None else CellCache.of(adata).counts[0]
+        return spliced, count_scale(adata), velocity
     return state, np.ones(adata.n_obs, np.float32), velocity
 
 

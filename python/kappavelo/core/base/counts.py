@@ -10,6 +10,7 @@ from ...runtime.compiling import kernel
 from ...types import Array, Matrix, Sparse
 
 OVERDISPERSION = 100.0
+BURSTING = 0.1  # a cell's variance beyond Poisson, relative to the squared mean
 _DEPTH_BINS = 128
 
 

@@ -1,6 +1,6 @@
 """Calculus on a neighbour graph: vector fields at cells, their values on edges, and potentials."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -153,6 +153,11 @@ class Graph:
     def low_pass(self, potential: Array, frequency: Array) -> Array:
         """The potential without what varies faster than `frequency`."""
         return self._solve(self.weights, frequency + 1e-7, self.degree * frequency * potential)
+
+    def without(self, edges: Array) -> Graph:
+        """`edges` is a mask. They keep their places, with no weight."""
+        weights = self._reweighted(np.where(edges, 1e-9, 1))
+        return replace(self, weights=weights, degree=np.bincount(self.tail, weights.data))
 
     def _reweighted(self, factor: Array) -> Sparse:
         return sparse.csr_matrix((self.weights.data * factor, self.head, self.weights.indptr), self.weights.shape)

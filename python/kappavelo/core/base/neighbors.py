@@ -129,14 +129,14 @@ def nearest(queries: Array, reference: Array, k: int) -> Neighbors:
     return found
 
 
-def nearest_cells(points: Array, k: int, usable: Array | None = None, batch: Array | None = None) -> Neighbors:
-    """Each cell followed by its `k - 1` nearest usable cells, within its batch if batches are given."""
+def nearest_cells(points: Array, k: int, usable: Array | None = None, cohort: Array | None = None) -> Neighbors:
+    """Each cell followed by its `k - 1` nearest usable cells, within its cohort if cohorts are given."""
     usable = np.ones(len(points), bool) if usable is None else usable
-    batch = np.zeros(len(points), np.intp) if batch is None else batch
-    k = min(k, int(np.bincount(batch[usable])[np.unique(batch)].min()))
+    cohort = np.zeros(len(points), np.intp) if cohort is None else cohort
+    k = min(k, int(np.bincount(cohort[usable])[np.unique(cohort)].min()))
     found = Neighbors(np.empty((len(points), k), np.int32), np.empty((len(points), k), np.float32))
-    for label in np.unique(batch):
-        cells, candidates = np.flatnonzero(batch == label), np.flatnonzero((batch == label) & usable)
+    for label in np.unique(cohort):
+        cells, candidates = np.flatnonzero(cohort == label), np.flatnonzero((cohort == label) & usable)
         part = nearest(points[cells], points[candidates], k)
         found.index[cells], found.distance[cells] = candidates.astype(np.int32)[part.index], part.distance
     # A twin can come before the cell itself, and an unusable cell does not find itself at all.

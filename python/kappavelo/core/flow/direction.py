@@ -66,6 +66,11 @@ class Orientation:
     ways: Directions
     by_half: list[Directions]
 
+    def field_of(self, half: int) -> Array:
+        """One half's two directions, each as far as it is open."""
+        descending, turning = (lengths(way)[:, None] for way in (self.ways.descent, self.ways.rotation))
+        return np.asarray(descending * self.by_half[half].descent + turning * unit(self.by_half[half].rotation))
+
 
 def _along_potential(graph: Graph, potential: Array) -> Array:
     """Unit directions. The gradient favours large fates, so where it agrees with the shortest paths from the

@@ -11,16 +11,21 @@ from .direction import Directions
 
 # Cosines between the counts' direction and a guide's: from the first on it is kept, and below the second a cycle goes.
 _CLOSE_ENOUGH, _OPPOSED = 0.5, -0.1
+_OPPOSED_TO_HINT = -0.3
 
 
 @dataclass(frozen=True)
 class Guide:
     """A unit direction for each cell that a statement concerns, zero elsewhere, and its values on the edges that
     decide whether the counts agree.
+
+    A hint leaves believed arrows alone unless it contradicts them on the whole. A branch that ends early looks, by
+    its times alone, like one that flows back.
     """
 
     heading: Array
     edges: Array
+    is_hint: bool = False
 
     @classmethod
     def between(cls, graph: Graph, parent: Array, child: Array) -> Guide:
@@ -51,13 +56,16 @@ def _heading(graph: Graph, progress: Array) -> Array:
     return unit(graph.diffuse(graph.gradient(progress)))
 
 
-def guided(graph: Graph, ways: Directions, guides: list[Guide], agreement: list[float]) -> Directions:
+def guided(graph: Graph, ways: Directions, guides: list[Guide], agreement: list[float], believed: Array) -> Directions:
     """The descent is turned to the guides where it strays from them. A cycle stays, unless it runs against one."""
-    heading = unit(np.sum([guide.heading for guide in guides], axis=0))
-    strays = np.clip(1 - graph.diffuse(dots(unit(ways.descent), heading), 2) / _CLOSE_ENOUGH, 0, 1) * lengths(heading)
+    heading = np.zeros(ways.descent.shape)
     opposed = np.zeros((len(heading), 1), bool)
     for guide, cosine in zip(guides, agreement, strict=True):
-        opposed |= (cosine < _OPPOSED) & guide.heading.any(axis=1, keepdims=True)
+        is_opposed = cosine < (_OPPOSED_TO_HINT if guide.is_hint else _OPPOSED)
+        heading += guide.heading * ~(believed & (guide.is_hint and not is_opposed))[:, None]
+        opposed |= is_opposed & guide.heading.any(axis=1, keepdims=True)
+    heading = unit(heading)
+    strays = np.clip(1 - graph.diffuse(dots(unit(ways.descent), heading), 2) / _CLOSE_ENOUGH, 0, 1) * lengths(heading)
     descent = unit(unit(ways.descent) + strays[:, None] * (heading - unit(ways.descent)))
     descent *= np.where(opposed, 1, lengths(ways.descent)[:, None])
     return Directions(descent.astype(np.float32), ways.rotation * ~opposed)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...runtime.compiling import kernel
 from ...types import Array, Matrix
-from ..base.counts import as_counts
+from ..base.counts import BURSTING, as_counts
 from ..base.neighbors import Neighbors
 from ..base.vectors import lengths, reciprocal, unit
 from .inputs import FlowInputs
@@ -14,7 +14,6 @@ from .speeds import Flow
 
 _SURE = 3.0  # posterior standard deviations
 _SLOWEST = 0.1
-_BURSTING = 0.1  # variance beyond Poisson, relative to the squared mean
 
 
 @kernel
@@ -47,7 +46,7 @@ class PaceModel:
     @classmethod
     def of(cls, inputs: FlowInputs, flow: Flow, noise: float) -> PaceModel:
         u_variance, s_variance = (
-            layer.sampling_variance(noise) + _BURSTING * layer.mean**2 for layer in (inputs.u, inputs.s)
+            layer.sampling_variance(noise) + BURSTING * layer.mean**2 for layer in (inputs.u, inputs.s)
         )
         signature = inputs.s_loadings * flow.lag
         votes = (signature * inputs.weight * reciprocal(u_variance + flow.slope**2 * s_variance)).T

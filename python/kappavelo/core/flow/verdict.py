@@ -49,6 +49,10 @@ class Verdict:
     def p_value(self) -> float:
         return float(ndtr(-as_z(np.asarray(self.score))))
 
+    @property
+    def believed(self) -> Array:
+        return confidence(self.by_cell, self.local)
+
     def vouching(self, judged: Array, other: Array) -> Verdict:
         """The counts vouch for `other` velocities as far as those follow the ones that were `judged`."""
         return replace(self, local=self.local * np.maximum(dots(unit(judged), unit(other)), 0))
@@ -57,6 +61,12 @@ class Verdict:
 def confidence(score: Array, local: Array) -> Array:
     """0.5 or more where the region's `score` passes the test, and the cell's own evidence does too."""
     return np.asarray(np.minimum(ndtr(as_z(score) - THRESHOLD), local))
+
+
+def keeps_moving(speed: Array, least: Array | float) -> Array:
+    """From 0 to 1, and 0.5 at the `least` speed."""
+    speed = np.maximum(speed, 0).astype(np.float64)
+    return np.asarray(speed**4 * reciprocal(speed**4 + least**4))
 
 
 def vote_z(area: Array, weight: Array) -> Array:
@@ -112,13 +122,12 @@ def _local_z(inputs: FlowInputs, genes: Array, field: Array) -> Array:
 def judge(inputs: FlowInputs, orientation: Orientation, speed: Array, clusters: Array) -> Verdict:
     """Each half of the genes judges the other's directions. `clusters` numbers each cell's cluster, or is -1."""
     graph, regions = inputs.graph, Regions.of(inputs.graph)
-    descending, turning = (lengths(way)[:, None] for way in (orientation.ways.descent, orientation.ways.rotation))
 
     def trial(half: int) -> tuple[Array, Array]:
         ways, others = orientation.by_half[half], inputs.half == bool(half)
         return (
             _regional_z(inputs, others, [ways.descent, ways.rotation], regions, clusters),
-            _local_z(inputs, others, descending * ways.descent + turning * unit(ways.rotation)),
+            _local_z(inputs, others, orientation.field_of(half)),
         )
 
     # The two trials compare the same two halves, so their mean is no more precise than either.
@@ -129,6 +138,5 @@ def judge(inputs: FlowInputs, orientation: Orientation, speed: Array, clusters: 
     # A large region can hold resting cells too, so each cell needs a lag and a speed of its own.
     speed = np.maximum(speed, 0).astype(np.float64)
     resting = _RESTING * graph.component_mean(speed**2) * reciprocal(graph.component_mean(speed))
-    moving = speed**4 * reciprocal(speed**4 + resting**4)
-    own = np.minimum(ndtr(graph.diffuse(local, 2) - _LOCAL_Z), moving)
+    own = np.minimum(ndtr(graph.diffuse(local, 2) - _LOCAL_Z), keeps_moving(speed, resting))
     return Verdict(float(by_region.sum()), by_cluster, regions.sum_at_cells(by_region), own)

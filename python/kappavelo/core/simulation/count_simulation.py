@@ -44,9 +44,7 @@ class SimulatedCounts:
     spliced: Sparse
     unspliced: Sparse
     velocity: Array | None
-    time: Array
-    branch: Array
-    backward: Array
+    cells: Cells
     genes: Genes
 
 
@@ -105,28 +103,45 @@ def abundance(genes: Genes, time: Array, branch: Array, cyclic: bool) -> tuple[A
     return u, s
 
 
+@dataclass(frozen=True)
+class Cells:
+    """`pace` is 1 for a cell that follows its programme, 0 for one at rest and -1 for one that has turned round."""
+
+    time: Array
+    branch: Array
+    pace: Array
+    size: Array
+
+    @classmethod
+    def spread_evenly(cls, n_cells: int, genes: Genes, backward_fraction: float, rng: np.random.Generator) -> Cells:
+        time, branch = rng.uniform(0, DURATION, n_cells), rng.integers(genes.height.shape[1], size=n_cells)
+        pace = np.where(rng.random(n_cells) < backward_fraction, -1.0, 1.0)
+        return cls(time, branch, pace, rng.lognormal(-0.045, 0.3, n_cells))
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Each cell's `number`, and each batch's factors. `gene_capture` is (spliced, unspliced) × batches × genes."""
+
+    number: Array
+    depth: Array
+    unspliced_capture: Array
+    gene_capture: Array
+
+
 def simulate_counts(
     shape: Shape,
+    genes: Genes,
+    placed: Cells,
+    batches: Batches,
     *,
-    n_cells: int,
-    n_genes: int,
     depth: float,
-    rate: float,
     dispersion: float,
-    backward_fraction: float,
-    cell_depth: Array,
-    cell_capture: Array,
     keep_velocity: bool,
-    seed: int,
+    rng: np.random.Generator,
 ) -> SimulatedCounts:
-    """Negative binomial counts of cells spread evenly over time."""
-    rng = np.random.default_rng(seed)
-    genes = draw_genes(shape, n_genes, rate, rng)
-    n_branches = genes.height.shape[1]
-    time = rng.uniform(0, DURATION, n_cells)
-    branch = rng.integers(n_branches, size=n_cells)
-    backward = rng.random(n_cells) < backward_fraction
-    size = rng.lognormal(-0.045, 0.3, n_cells) * cell_depth
+    """Negative binomial counts."""
+    (_, n_branches, n_genes), n_cells = genes.height.shape, len(placed.time)
     probe = np.linspace(0, DURATION, 200)
     _, typical = abundance(genes, probe, np.arange(200) % n_branches, shape == "cycle")
     counts_per_molecule = depth / typical.sum(axis=1).mean()
@@ -137,20 +152,22 @@ def simulate_counts(
 
     def observe(block: int) -> list[Sparse]:
         cells, stream = blocks[block], streams[block]
-        u, s = abundance(genes, time[cells], branch[cells], shape == "cycle")
-        # A cell that has turned round has its neighbours' spliced state; only its unspliced counts differ.
-        u = np.where(backward[cells, None], np.maximum(2 * genes.gamma / genes.beta * s - u, 0), u)
+        batch, pace = batches.number[cells], placed.pace[cells, None]
+        u, s = abundance(genes, placed.time[cells], placed.branch[cells], shape == "cycle")
+        # A cell with a pace of its own has its neighbours' spliced state; only its unspliced counts differ.
+        u = np.where(pace == 1, u, np.maximum((1 - pace) * genes.gamma / genes.beta * s + pace * u, 0))
         if velocity is not None:
             velocity[cells] = (genes.beta * u - genes.gamma * s) * counts_per_molecule
-        scale = counts_per_molecule * size[cells, None]
+        scale = counts_per_molecule * (placed.size[cells] * batches.depth[batch])[:, None]
+        means = s * scale, u * genes.capture * scale * batches.unspliced_capture[batch, None]
         return [
             sparse.csr_matrix(
                 stream.poisson(mean * stream.gamma(1 / dispersion, dispersion, mean.shape)).astype(np.float32)
             )
-            for mean in (s * scale, u * genes.capture * scale * cell_capture[cells, None])
+            for mean in means * batches.gene_capture[:, batch]
         ]
 
     spliced, unspliced = (
         sparse.vstack(layer, "csr") for layer in zip(*in_threads(observe, range(len(blocks))), strict=True)
     )
-    return SimulatedCounts(spliced, unspliced, velocity, time, branch, backward, genes)
+    return SimulatedCounts(spliced, unspliced, velocity, placed, genes)

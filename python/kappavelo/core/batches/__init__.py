@@ -1,0 +1,1 @@
+"""Batches beside each other, in cells of the same state: what is technical, and who moves otherwise."""
