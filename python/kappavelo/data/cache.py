@@ -107,7 +107,7 @@ class CellCache:
         """`shuffled`, split by cohort."""
         return [self.shuffled[self.cohort[self.shuffled] == label] for label in range(self.cohort.max() + 1)]
 
-    def _graph_points(self) -> Array:
+    def graph_points(self) -> Array:
         return checks.coordinates(self.adata, self._graph_parameters.get("use_rep", slots.embedding_key("pca")))
 
     @cached_property
@@ -116,7 +116,7 @@ class CellCache:
         stored, k = stored_neighbors(self.adata), int(self._graph_parameters.get("n_neighbors", 0))
         is_cut = (stored.index != stored.index[:, :1]).sum(axis=1).min() < k - 1
         if is_cut and self._graph_parameters.get("use_rep") in self.adata.obsm:
-            return nearest_cells(np.nan_to_num(self._graph_points()), k, self.usable, self.cohort)
+            return nearest_cells(np.nan_to_num(self.graph_points()), k, self.usable, self.cohort)
         return stored
 
     @property
@@ -129,7 +129,7 @@ class CellCache:
         if len(self._cohorts) == 1:
             return self.samples[0]
         return Sample.first(
-            min(self._n_sampled, len(self.shuffled)), self.shuffled, self.neighbors, self._graph_points()
+            min(self._n_sampled, len(self.shuffled)), self.shuffled, self.neighbors, self.graph_points()
         )
 
     @cached_property
@@ -137,7 +137,7 @@ class CellCache:
         """For each cohort, from the largest."""
         share = self._n_sampled / len(self.shuffled)
         return [
-            Sample.first(n_sampled, cells, self.neighbors, self._graph_points())
+            Sample.first(n_sampled, cells, self.neighbors, self.graph_points())
             if (n_sampled := max(round(share * len(cells)), _FEWEST_IN_COHORT)) < len(cells)
             else Sample.whole(cells, self.neighbors)
             for cells in self._cohorts

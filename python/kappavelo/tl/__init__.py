@@ -3,6 +3,7 @@
 from ._add_results import add_results as add_results
 from ._balance import fit_per_gene, velocity
 from ._cluster_flow import cluster_flow
+from ._compare import compare
 from ._drivers import drivers
 from ._eco import mutual_neighbors
 from ._embed import embed
@@ -18,6 +19,7 @@ from ._verdict import direction
 
 __all__ = [
     "cluster_flow",
+    "compare",
     "direction",
     "drivers",
     "embed",

@@ -1,0 +1,1 @@
+"""Two conditions against each other, with the sample as the unit of replication."""
