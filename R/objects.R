@@ -1,5 +1,8 @@
 # Getting velocities out of the user's object, and results back into it.
 
+# Only some runs write these.
+.occasionalColumns <- c("velocity_pace", "velocity_batch", "velocity_time")
+
 .checkName <- function(name, known, what) {
     if (is.null(name)) return()
     if (!is.character(name) || length(name) != 1) {
@@ -59,6 +62,7 @@
         x@meta.data[[name]] <- sce[[name]]
     }
     earlier <- .fromSeurat(x)
+    x@meta.data[setdiff(.occasionalColumns, names(colData(sce)))] <- NULL
     x@meta.data[names(.fateColumns(earlier))] <- NULL
     x@meta.data[names(.fateColumns(sce))] <- .fateColumns(sce)
     before <- reducedDims(earlier)

@@ -31,3 +31,34 @@ simulateVelocity <- function(shape = NULL, n.cells = NULL, n.genes = NULL,
         truth = truth, random_state = seed
     ))
 }
+
+#' Simulate replicates of two conditions
+#'
+#' Each sample is a tree with one fork. The samples differ in depth, in capture
+#' and in composition. With the defaults, the conditions do not differ.
+#'
+#' @param n.samples How many samples each condition has.
+#' @param n.cells,n.genes The size of each sample.
+#' @param speed Of the treated cells on branch B: 0.5 slows them, and 0 arrests
+#'   them.
+#' @param fate.share The share of treated cells that take branch B. In the
+#'   control it is half.
+#' @param gene.spread The standard deviation of the log of a sample's capture
+#'   of a gene.
+#' @param seed The seed of the random numbers.
+#'
+#' @return A SingleCellExperiment as from [simulateVelocity()], with `sample`
+#'   and `condition` in `colData`.
+#' @examples
+#' table(simulateVelocityExperiment(n.cells = 100, n.genes = 150)$sample)
+#' @export
+simulateVelocityExperiment <- function(n.samples = NULL, n.cells = NULL,
+                                       n.genes = NULL, speed = NULL,
+                                       fate.share = NULL, gene.spread = NULL,
+                                       seed = NULL) {
+    .unpackExperiment(.python("simulation",
+        tool = "experiment", n_samples = n.samples, n_cells = n.cells,
+        n_genes = n.genes, speed = speed, fate_share = fate.share,
+        gene_spread = gene.spread, random_state = seed
+    ))
+}

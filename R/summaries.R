@@ -12,13 +12,15 @@
 #' @param file The `.html` file to write.
 #' @param dimred The embedding to draw on; by default the best there is.
 #' @param title The page's title.
+#' @param condition,sample The `colData` columns with conditions to compare, as
+#'   [compareVelocity()] does, and with their samples.
 #'
 #' @return `velocityDirection()`: a list with `supported` (whether any
 #'   population has a direction), its `p_value`, the same as a z-score
 #'   (`statistic`), and the `threshold` for that. If the fit was given clusters
 #'   or batches, the tables `by_cluster` and `by_batch` judge each on its own
-#'   cells; with a lineage or a root, there is the table `guides`. For a subset
-#'   that is too small to judge, `supported` is `NA`.
+#'   cells; with a lineage, a root or times, there is the table `guides`. For a
+#'   subset that is too small to judge, `supported` is `NA`.
 #'   `rankVelocityGenes()`: a data frame. `velocityReport()`: `file`, invisibly.
 #' @examples
 #' sce <- kappaVelo(simulateVelocity("line", n.cells = 400, n.genes = 150))
@@ -50,11 +52,12 @@ rankVelocityGenes <- function(x, clusters, n.genes = NULL) {
 #' @rdname velocityDirection
 #' @export
 velocityReport <- function(x, file, colour_by = NULL, dimred = NULL, # nolint
-                           title = NULL) {
+                           title = NULL, condition = NULL, sample = NULL) {
     x <- .asExperiment(x)
     .python("report", list(x = .velocityParts(x)),
         path = path.expand(file), color = colour_by,
-        dimred = .dimredName(x, dimred), title = title
+        dimred = .dimredName(x, dimred), title = title,
+        condition_key = condition, sample_key = sample
     )
     invisible(file)
 }

@@ -41,7 +41,7 @@
     known <- reducedDimNames(x)
     derived <- c(paste0("velocity_", known), if (.hasFates(x)) .fates)
     reducedDims(x) <- reducedDims(x)[!known %in% derived]
-    for (name in c("velocity_pace", if (.hasFates(x)) .states)) {
+    for (name in c(.occasionalColumns, if (.hasFates(x)) .states)) {
         x[[name]] <- NULL
     }
     colPairs(x) <- colPairs(x)[!colPairNames(x) %in% .sharedGraphs]
@@ -50,9 +50,9 @@
 
 .estimate <- function(x, method, assay.spliced, assay.unspliced, subset.row,
                       use.dimred, clusters, batch, include.row, root = NULL,
-                      ...) {
+                      time = NULL, ...) {
     sce <- .withoutResult(.asExperiment(x))
-    for (column in list(clusters, batch)) {
+    for (column in list(clusters, batch, time)) {
         .checkName(column, names(colData(sce)), "colData column")
     }
     use.dimred <- .dimredName(sce, use.dimred)
@@ -70,7 +70,7 @@
     }
     genes <- if (is.null(rownames(sce))) seq_len(nrow(sce)) else rownames(sce)
     input <- .packParts(sce, .countAssays(sce, assay.spliced, assay.unspliced),
-        obs = list2DF(as.list(colData(sce))[unique(c(clusters, batch))]),
+        obs = list2DF(as.list(colData(sce))[unique(c(clusters, batch, time))]),
         var = S4Vectors::DataFrame(.row = seq_along(genes), row.names = genes),
         dimreds = dimreds[drawable | names(dimreds) %in% use.dimred],
         graphs = list(), uns = list()
@@ -78,7 +78,7 @@
     parts <- .python("estimate", list(x = input),
         method = method, use_rep = use.dimred, cluster_key = clusters,
         batch_key = batch, exclude_genes = excluded, include_genes = included,
-        root = root, ...
+        root = root, time_key = time, ...
     )
     own <- rowData(sce)[parts$var$items$.row$values, , drop = FALSE]
     parts$var$items$.row <- NULL
@@ -109,7 +109,12 @@
 #'   a table of two columns. They guide the fit, and a message says where the
 #'   counts contradict them.
 #' @param root The cluster or the cells that the process starts from.
-#' @param batch A `colData` column. Each batch gets its own neighbours and fit.
+#' @param batch The `colData` column with the samples or batches. They get one
+#'   fit, which allows for each one's depth and capture. Each has a verdict, and
+#'   one that clearly moves otherwise keeps its own arrows.
+#' @param time The `colData` column with the sampling times: numbers, or an
+#'   ordered factor. They guide the fit. Where numbers constrain it, velocities
+#'   and rates are per unit of those times, and there is a `velocity_time`.
 #' @param use.dimred The `reducedDim` to find neighbours in, such as an
 #'   integrated embedding.
 #' @param subset.row The genes that may be used.
@@ -159,10 +164,10 @@ setGeneric("kappaVelo", function(x, ...) standardGeneric("kappaVelo"))
                        subset.row = NULL, n.top.genes = NULL, min.counts = NULL,
                        n.pcs = NULL, k = NULL, smooth = NULL,
                        min.likelihood = NULL, num.threads = NULL,
-                       include.row = NULL) {
+                       include.row = NULL, time = NULL) {
     .estimate(x, "kappa-velo",
         assay.spliced, assay.unspliced, subset.row, use.dimred, clusters, batch,
-        include.row, root,
+        include.row, root, time,
         lineage = .lineagePairs(lineage), preset = preset,
         n_top_genes = n.top.genes, min_counts = min.counts, n_pcs = n.pcs,
         n_neighbors = k, smooth = smooth, min_likelihood = min.likelihood,

@@ -33,7 +33,8 @@ kappaVelo(x, ...)
   smooth = NULL,
   min.likelihood = NULL,
   num.threads = NULL,
-  include.row = NULL
+  include.row = NULL,
+  time = NULL
 )
 
 ecoVelo(x, ...)
@@ -80,7 +81,9 @@ counts contradict them.}
 
 \item{root}{The cluster or the cells that the process starts from.}
 
-\item{batch}{A \code{colData} column. Each batch gets its own neighbours and fit.}
+\item{batch}{The \code{colData} column with the samples or batches. They get one
+fit, which allows for each one's depth and capture. Each has a verdict, and
+one that clearly moves otherwise keeps its own arrows.}
 
 \item{use.dimred}{The \code{reducedDim} to find neighbours in, such as an
 integrated embedding.}
@@ -102,6 +105,10 @@ integrated embedding.}
 \item{num.threads}{By default, all cores. The result does not depend on it.}
 
 \item{include.row}{Genes to keep whatever the filters say.}
+
+\item{time}{The \code{colData} column with the sampling times: numbers, or an
+ordered factor. They guide the fit. Where numbers constrain it, velocities
+and rates are per unit of those times, and there is a \code{velocity_time}.}
 
 \item{n.candidates, n.partners}{Among how many nearest cells mutual neighbours
 are sought, and how many of them an arrow averages.}

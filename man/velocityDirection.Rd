@@ -10,7 +10,15 @@ velocityDirection(x)
 
 rankVelocityGenes(x, clusters, n.genes = NULL)
 
-velocityReport(x, file, colour_by = NULL, dimred = NULL, title = NULL)
+velocityReport(
+  x,
+  file,
+  colour_by = NULL,
+  dimred = NULL,
+  title = NULL,
+  condition = NULL,
+  sample = NULL
+)
 }
 \arguments{
 \item{x}{The result of \code{\link[=kappaVelo]{kappaVelo()}} or \code{\link[=ecoVelo]{ecoVelo()}}.}
@@ -24,14 +32,17 @@ velocityReport(x, file, colour_by = NULL, dimred = NULL, title = NULL)
 \item{dimred}{The embedding to draw on; by default the best there is.}
 
 \item{title}{The page's title.}
+
+\item{condition, sample}{The \code{colData} columns with conditions to compare, as
+\code{\link[=compareVelocity]{compareVelocity()}} does, and with their samples.}
 }
 \value{
 \code{velocityDirection()}: a list with \code{supported} (whether any
 population has a direction), its \code{p_value}, the same as a z-score
 (\code{statistic}), and the \code{threshold} for that. If the fit was given clusters
 or batches, the tables \code{by_cluster} and \code{by_batch} judge each on its own
-cells; with a lineage or a root, there is the table \code{guides}. For a subset
-that is too small to judge, \code{supported} is \code{NA}.
+cells; with a lineage, a root or times, there is the table \code{guides}. For a
+subset that is too small to judge, \code{supported} is \code{NA}.
 \code{rankVelocityGenes()}: a data frame. \code{velocityReport()}: \code{file}, invisibly.
 }
 \description{

@@ -12,9 +12,9 @@ from .core.simulation import paper_simulation
 from .core.simulation.count_simulation import (
     DURATION,
     FORK_TIME,
-    Shape,
     Batches,
     Cells,
+    Shape,
     SimulatedCounts,
     draw_genes,
     simulate_counts,

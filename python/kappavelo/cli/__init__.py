@@ -14,6 +14,8 @@ _EXAMPLES = """examples:
   kappavelo run sample.loom -o velocity.h5ad --report report.html
   kappavelo run cells.h5ad -o velocity.h5ad --color clusters --fates
   kappavelo run day1/Solo.out day2/Solo.out -o velocity.h5ad --batch sample --veloviz
+  kappavelo run cells.h5ad -o velocity.h5ad --color clusters --condition genotype --sample mouse
+  kappavelo run wt1.loom wt2.loom ko1.loom ko2.loom -o velocity.h5ad --conditions WT WT KO KO
   kappavelo run cells.h5ad -o velocity.h5ad --color clusters --lineage Stem Neuron --lineage Stem Glia"""
 
 
@@ -75,7 +77,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--root", metavar="CLUSTER", help="the cluster of --color that the process starts from")
     run.add_argument("--include-genes", nargs="+", metavar="GENE", help="keep these, whatever the filters say")
-    run.add_argument("--batch", metavar="COLUMN", help="fit each batch on its own; 'sample' names the joined inputs")
+    run.add_argument("--batch", metavar="COLUMN", help="the samples or batches; 'sample' names the joined inputs")
+    run.add_argument("--time", metavar="COLUMN", help="the sampling times: numbers, or ordered labels")
+    conditions = run.add_mutually_exclusive_group()
+    conditions.add_argument("--condition", metavar="COLUMN", help="compare these conditions")
+    conditions.add_argument("--conditions", nargs="+", metavar="NAME", help="compare the inputs: each one's condition")
+    run.add_argument("--sample", metavar="COLUMN", help="the replicates of the conditions, and the default of --batch")
+    run.add_argument("--reference", metavar="CONDITION", help="compare the others with this one (default: the first)")
     run.add_argument("--use-rep", metavar="KEY", help="find neighbours in this embedding, such as X_harmony")
     run.add_argument(
         "--ambiguous",

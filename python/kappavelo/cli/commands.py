@@ -6,11 +6,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from anndata import AnnData
 
 from .. import io, pipelines, simulate, tl
 from ..data import checks, slots, verdicts
 from ..data.cache import CellCache
+from ..data.design import Design
 from ..data.lookup import given_clusters
 from ..data.prior import cluster_mask
 from ..errors import InputError
@@ -18,14 +20,17 @@ from ..io.output import atomically, check_output
 from ..methods import Method, method_named
 from ..runtime.threads import using_threads
 
+_CONDITION = "condition"
 
-def _summary(vel: AnnData, written: list[Path]) -> str:
+
+def _summary(vel: AnnData, written: list[Path], comparison: object = None) -> str:
     p_value = vel.uns[slots.RECORD]["direction"]["p_value"]
     fates = list(vel.obsm[slots.FATES]) if slots.has_fates(vel) else []
     return (
         f"{vel.n_obs:,} cells, {vel.n_vars:,} genes, p = {p_value:.2g}. "
         f"{verdicts.headline(vel)} {verdicts.details(vel)}\n"
         + (f"Fates: {', '.join(fates)}\n" if fates else "")
+        + (f"{comparison}\n" if comparison else "")
         + f"Wrote {', '.join(map(str, written))}"
     )
 
@@ -47,6 +52,11 @@ def _check_options(options: Namespace, method: Method) -> None:
         check_output(options.report, options.inputs, (".html", ".htm"))
     if method.checked({"lineage": options.lineage, "root": options.root}) and not options.color:
         raise InputError("--lineage and --root need --color, the column that holds their clusters.")
+    method.checked({"time_key": options.time})
+    if (options.sample or options.reference) and not (options.condition or options.conditions):
+        raise InputError("--sample and --reference need --condition or --conditions.")
+    if options.conditions and not 1 < len(options.conditions) == len(options.inputs):
+        raise InputError("--conditions needs several inputs, and one name for each of them.")
     if options.terminal and not options.color:
         raise InputError("--terminal needs --color, the column that holds its clusters.")
     stores = [path.suffix.lower() == ".zarr" for path in (*options.inputs, options.output)]
@@ -61,6 +71,18 @@ def _add_fates(vel: AnnData, terminal: list[str] | None) -> None:
             tl.drivers(vel, fate)
         if given_clusters(vel) is not None:
             tl.cluster_flow(vel)
+
+
+def _comparison_keys(adata: AnnData, options: Namespace) -> tuple[str | None, str | None]:
+    """The columns of the conditions and of their samples. With --conditions, the first is made here."""
+    if not options.conditions:
+        return options.condition, options.sample
+    if _CONDITION in adata.obs:
+        raise InputError(f"--conditions would replace the inputs' own {_CONDITION!r}. Use --condition {_CONDITION}.")
+    inputs = adata.obs.columns[-1]  # joining the inputs adds their names last
+    conditions = pd.Categorical(options.conditions, list(dict.fromkeys(options.conditions)))
+    adata.obs[_CONDITION] = conditions[adata.obs[inputs].cat.codes]
+    return _CONDITION, options.sample or inputs
 
 
 def run(options: Namespace) -> str:
@@ -79,20 +101,25 @@ def run(options: Namespace) -> str:
             slots.check_room_for_fates(adata)
         for name in options.terminal or []:
             cluster_mask(adata, options.color, name)
+        cluster_key, (condition_key, sample_key) = None if numeric else options.color, _comparison_keys(adata, options)
+        if condition_key:
+            Design.of(adata, condition_key, sample_key, cluster_key, options.reference)  # refuses before the work
         vel = pipelines.run(
             adata,
             method,
-            cluster_key=None if numeric else options.color,
-            batch_key=options.batch,
+            cluster_key=cluster_key,
+            batch_key=options.batch or sample_key,
             use_rep=options.use_rep,
             include_genes=options.include_genes,
             lazy=method.can_be_lazy and options.output.suffix.lower() == ".zarr" and find_spec("dask") is not None,
             lineage=options.lineage,
             root=options.root,
+            time_key=options.time,
         )
         del adata
         if wants_fates:
             _add_fates(vel, options.terminal)
+        found = condition_key and tl.compare(vel, condition_key, sample_key, reference=options.reference)
         basis = "veloviz" if options.veloviz else None
         if basis:
             tl.veloviz(vel)
@@ -105,7 +132,7 @@ def run(options: Namespace) -> str:
             with atomically(options.report) as page:
                 report(vel, page, color=options.color, basis=basis)
                 io.write(vel, options.output)
-    return _summary(vel, [path for path in (options.output, options.report) if path])
+    return _summary(vel, [path for path in (options.output, options.report) if path], found)
 
 
 def demo(folder: Path) -> str:

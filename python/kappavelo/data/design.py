@@ -52,6 +52,6 @@ class Design:
         )
         if len(clusters.categories) > _MOST_CLUSTERS:
             raise InputError(
-                f"{cluster_key!r} has {len(clusters.categories):,} clusters, and at most {_MOST_CLUSTERS} can be compared."
+                f"{cluster_key!r} has {len(clusters.categories):,} clusters; at most {_MOST_CLUSTERS} can be compared."
             )
         return cls(condition, names, sample, clusters.codes.astype(np.intp), list(map(str, clusters.categories)))

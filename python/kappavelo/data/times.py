@@ -44,7 +44,7 @@ class Times:
             str(name) if np.isnan(number) else f"{number:.4g}"
             for name, number in zip(levels.categories, numbers, strict=True)
         ]
-        n_ranks = rank.max() + 1
+        n_ranks = int(rank.max()) + 1
         stage = rank * min(n_ranks, _MOST_STAGES) // n_ranks
         ends = pd.Series(labels).iloc[np.argsort(rank)].groupby(np.sort(stage)).agg(["first", "last"])
         names = [" to ".join(dict.fromkeys(pair)) for pair in ends.to_numpy()]

@@ -1,5 +1,6 @@
 """Plots. Each takes and returns matplotlib axes."""
 
+from ._compare import compare
 from ._embedding import arrows, confidence, graph, grid, stream
 from ._fates import cluster_flow, fates
 from ._genes import gene, phase
@@ -10,6 +11,7 @@ from ._rates import kappa, rates
 __all__ = [
     "arrows",
     "cluster_flow",
+    "compare",
     "confidence",
     "confidence_by_cluster",
     "fates",

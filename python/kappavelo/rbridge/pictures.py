@@ -7,12 +7,14 @@ import pandas as pd
 from matplotlib.colors import to_hex
 
 from ..data import verdicts
-from ..io.parts import Packed, Parts, basis_named, dimred_name, from_parts, pack
+from ..io.parts import Packed, Parts, basis_named, dimred_name, from_parts, pack, unpack
 from ..pl.colors import Shades, palette
+from ..pl.comparison_geometry import Kind, comparison_marks
 from ..pl.fate_geometry import ClusterGraph, FateMap
 from ..pl.geometry import SEGMENT, Picture, graph_edges, ink
 from ..pl.portrait import PhasePortrait, own_evidence
 from ..pl.timeline import Timeline
+from ..tl.comparison import Comparison
 
 
 def _marks(drawn: Picture, style: str, **options: Any) -> pd.DataFrame:
@@ -77,6 +79,13 @@ def cluster_graph(x: Parts, cluster_key: str | None = None, dimred: str | None =
 
 def timeline(x: Parts, genes: Any = None, fate: str | None = None) -> Packed | None:
     return pack(vars(Timeline.of(from_parts(x), genes, fate)))
+
+
+def comparison_picture(x: Packed, kind: Kind, condition: str | None = None) -> Packed | None:
+    found = unpack(x)
+    drawn = Comparison(found["clusters"], found["genes"].set_index("gene"), found["reference"])
+    marks, words = comparison_marks(drawn, kind, condition)
+    return pack({"marks": marks, **words})
 
 
 def colors(n: int) -> Packed | None:

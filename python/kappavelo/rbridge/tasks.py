@@ -107,8 +107,8 @@ def attach(
     return {"layers": layers, "matched": pack(matched)}
 
 
-def simulation(**options: Any) -> Parts:
-    return to_parts(simulate.counts(**options))
+def simulation(tool: str = "counts", **options: Any) -> Parts:
+    return to_parts(getattr(simulate, tool)(**options))
 
 
 def report(x: Parts, path: str, dimred: str | None = None, **options: Any) -> None:
@@ -137,6 +137,12 @@ def fates(x: Parts, **options: Any) -> Parts:
     obs = adata.obs.filter(slots.FATE_SLOTS).reset_index(drop=True).rename(index=str)
     uns = {"fates": slots.record(adata)["fates"], slots.CHECKSUMS: adata.uns[slots.CHECKSUMS]}
     return to_parts(AnnData(obs=obs, obsm={slots.FATES: adata.obsm[slots.FATES].set_axis(obs.index)}, uns=uns))
+
+
+def comparison(x: Parts, **options: Any) -> Packed | None:
+    found = tl.compare(from_parts(x), **options)
+    # R's row names cannot repeat, as genes do with several conditions.
+    return pack(vars(found) | {"genes": found.genes.reset_index().set_axis(found.genes.index)})
 
 
 def score(

@@ -1,24 +1,20 @@
 """The one-page report: can these arrows be trusted?"""
 
-import base64
 import platform
-from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 from importlib.resources import files
-from io import BytesIO
 from typing import Any
 
 import numpy as np
 from anndata import AnnData
 from jinja2 import Environment, StrictUndefined
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from .. import pl
 from ..core.flow.verdict import BELIEVED
 from ..core.rates.lag import FALSE_DISCOVERY_RATE
-from ..data import slots, verdicts
+from ..data import batches, slots, verdicts
 from ..data.cache import CellCache, working_on
 from ..data.genes import flow_genes, has_curves, top_genes
 from ..data.host import reads_result
@@ -32,18 +28,13 @@ from ..pl.overlays import draw_cluster_graph
 from ..tl.current import up_to_date
 from ..tl.lineages import has_current_fates, ranked_drivers, renew_fates
 from ..types import Array, FilePath
+from .conditions import asked_comparison, comparison_section
+from .images import png_of
 from .stability import split_half_cosines
 
 _PORTRAITS, _ACROSS = 6, 3
 _MOST_EDGES, _MOST_FATES, _DRIVERS = 40, 12, 10
 _LIBRARIES = ("numpy", "scipy", "numba", "anndata")
-
-
-def _image(draw: Callable[[Any], object], size: tuple[float, float], panels: tuple[int, int] = (1, 1)) -> str:
-    figure, png = Figure(size, layout="constrained"), BytesIO()
-    draw(figure.subplots(*panels))
-    figure.savefig(png, format="png", dpi=150)
-    return base64.b64encode(png.getvalue()).decode()
 
 
 def _stability(vel: AnnData, basis: str | None) -> dict[str, object]:
@@ -60,7 +51,12 @@ def _stability(vel: AnnData, basis: str | None) -> dict[str, object]:
 
     groups = {"Confidence of 0.5 or more": compared & believed, "Lower confidence": compared & ~believed}
     rows = [(name, mask.sum(), np.mean(cosine[mask] > 0)) for name, mask in groups.items() if mask.any()]
-    return {"failure": None, "rows": rows, "map": _image(draw, (5, 3.6))}
+    return {"failure": None, "rows": rows, "map": png_of(draw, (5, 3.6))}
+
+
+def _cohorts(vel: AnnData) -> list[list[str]]:
+    table = batches.table(vel)
+    return [] if table is None else [sorted(own.index) for _, own in table.groupby("cohort")]
 
 
 def _top_genes(vel: AnnData, color: str | None) -> dict[str, object]:
@@ -76,7 +72,7 @@ def _top_genes(vel: AnnData, color: str | None) -> dict[str, object]:
             pl.phase(vel, gene, color=color, ax=panel)
 
     n_rows = -(-len(genes) // _ACROSS)
-    portraits = _image(draw, (10, 2.8 * n_rows), (n_rows, _ACROSS)) if genes else None
+    portraits = png_of(draw, (10, 2.8 * n_rows), (n_rows, _ACROSS)) if genes else None
     return {"n_leading": n_leading, "have_curves": has_curves(vel), "portraits": portraits}
 
 
@@ -85,7 +81,7 @@ def _cluster_flow(vel: AnnData, groupby: str, basis: str | None) -> dict[str, ob
     return {
         "edges": drawn.edges[:_MOST_EDGES],
         "n_edges": len(drawn.edges),
-        "map": _image(partial(draw_cluster_graph, drawn=drawn), (7, 5)),
+        "map": png_of(partial(draw_cluster_graph, drawn=drawn), (7, 5)),
     }
 
 
@@ -102,11 +98,11 @@ def _fates(vel: AnnData, basis: str | None) -> dict[str, object]:
         "failure": None,
         "rows": rows,
         "n_fates": table.shape[1],
-        "map": _image(lambda ax: pl.fates(vel, basis=basis, ax=ax), (7, 5)),
+        "map": png_of(lambda ax: pl.fates(vel, basis=basis, ax=ax), (7, 5)),
     }
 
 
-def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> str:
+def _render(vel: AnnData, color: str | None, basis: str | None, title: str, asked: dict[str, Any] | None) -> str:
     record, shading = vel.uns[slots.RECORD], coloring(vel, color)
     groupby = shading.name if isinstance(shading, Groups) else None
     bar_size = (5, float(np.clip(1 + 0.26 * len(shading.labels), 2.2, 9)) if isinstance(shading, Groups) else 2.2)
@@ -122,6 +118,7 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> s
         headline=verdicts.headline(vel),
         details=verdicts.details(vel),
         parts={kind: record["direction"].get(f"by_{kind.lower()}") for kind in ("Cluster", "Batch")},
+        cohorts=_cohorts(vel),
         is_ours=CellCache.of(vel).method is not None,
         n_cells=vel.n_obs,
         n_genes=vel.n_vars,
@@ -132,12 +129,13 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str) -> s
         stability=_stability(vel, basis),
         versions={"kappavelo": record["version"], "Python": platform.python_version()}
         | {name: metadata.version(name) for name in _LIBRARIES},
-        stream=_image(lambda ax: pl.stream(vel, basis, color=color, ax=ax), (8.5, 6)),
-        share=_image(lambda ax: pl.unspliced_share(vel, groupby, ax=ax), bar_size),
-        confidence_map=_image(lambda ax: pl.confidence(vel, basis, ax=ax), (5, 3.6)),
-        confidence_bars=_image(lambda ax: pl.confidence_by_cluster(vel, groupby, ax=ax), bar_size),
+        stream=png_of(lambda ax: pl.stream(vel, basis, color=color, ax=ax), (8.5, 6)),
+        share=png_of(lambda ax: pl.unspliced_share(vel, groupby, ax=ax), bar_size),
+        confidence_map=png_of(lambda ax: pl.confidence(vel, basis, ax=ax), (5, 3.6)),
+        confidence_bars=png_of(lambda ax: pl.confidence_by_cluster(vel, groupby, ax=ax), bar_size),
         flow=_cluster_flow(vel, groupby, basis) if groupby and record["direction"]["supported"] else None,
         fates=_fates(vel, basis),
+        conditions=asked and comparison_section(vel, groupby, asked),
         top=_top_genes(vel, color),
     )
 
@@ -149,6 +147,8 @@ def report(
     *,
     color: str | None = None,
     basis: str | None = None,
+    condition_key: str | None = None,
+    sample_key: str | None = None,
     title: str = "RNA velocity report",
     n_threads: int | None = None,
 ) -> None:
@@ -165,6 +165,10 @@ def report(
     basis
         The embedding, such as `"umap"` for `obsm["X_umap"]`. By default a UMAP, t-SNE or VeloViz, in that order, or
         any other.
+    condition_key
+        The column of `obs` with conditions to compare. By default those that `kv.tl.compare` was given, if any.
+    sample_key
+        The column of `obs` with their samples.
     title
         The page's title.
     n_threads
@@ -185,9 +189,10 @@ def report(
     record = slots.require(vel, "uns", slots.RECORD, "A report needs a result of kappa_velo() or eco_velo().")
     if not {"direction", "input", "left_out"} <= set(record) or "method" not in slots.parameters(vel):
         raise InputError("A report needs a whole result of kappa_velo() or eco_velo().")
+    asked = asked_comparison(vel, condition_key, sample_key)
     with working_on(vel, "Report", n_threads):
         vel = up_to_date(vel, basis)
         with CellCache.shared(vel):
-            page = _render(vel, color, basis, title)
+            page = _render(vel, color, basis, title, asked)
     with atomically(path) as scratch:
         scratch.write_text(page, "utf-8")

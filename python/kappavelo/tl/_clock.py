@@ -28,12 +28,12 @@ def write_clock(adata: AnnData, clock: Clock | None, prior: Prior) -> None:
     """The rates in `var` are put on it."""
     if clock is not None:
         adata.obs[slots.TIME] = clock.time
-        slots.record(adata)["clock"] = {"lifetime": clock.unit, "se": clock.error}
+        slots.record(adata)["clock"] = {"unit": clock.unit, "se": clock.error}
         adata.var[[*slots.ERRORS, slots.KAPPA]] /= clock.unit
         for name in slots.ERRORS.values():
             adata.var[name] = np.hypot(adata.var[name], np.nan_to_num(clock.error))
     elif prior.times is not None and np.isfinite(prior.times.values).any():
         log.warning(
             "The sampling times give no clock: the counts contradict them, or the cells do not advance together. "
-            "Velocities and rates stay in units of a typical mRNA lifetime."
+            "Velocities and rates keep their own unit."
         )

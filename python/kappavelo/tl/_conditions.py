@@ -112,7 +112,7 @@ class Pair:
         return Movements.of(Pool.of(bulk), self._velocities(), lifetime, cluster[:-1], len(self.design.clusters))
 
     def _samples(self, cells: Array) -> list[Array | None]:
-        """For each cluster, a mask of the samples with enough of these `cells` in it; `None` if a condition has none."""
+        """For each cluster, a mask of the samples with enough `cells` in it; `None` if a condition has none."""
         enough = self._count(cells) >= _FEWEST_IN_SAMPLE
         return [own if self._by_condition(own.astype(int)).all() else None for own in enough.T]
 

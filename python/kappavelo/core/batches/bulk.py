@@ -40,7 +40,7 @@ def find_patches(points: Array, n_patches: int, cells: Array) -> Array:
     centres = training[:n_patches]
     for _ in range(_ROUNDS):
         patch = np.unique(nearest(training, centres, 1).index[:, 0], return_inverse=True)[1]
-        centres = group_means(training, patch, patch.max() + 1)
+        centres = group_means(training, patch, int(patch.max()) + 1)
     patch = np.full(len(points), -1)
     patch[cells] = np.unique(nearest(points[cells], centres, 1).index[:, 0], return_inverse=True)[1]
     return patch

@@ -104,7 +104,7 @@ class Pool:
             (one * reciprocal(own)) @ (excess**2 * weight)
             for one, own, excess in zip(precision, bulk.depth, excesses, strict=True)
         )
-        degrees = max(np.count_nonzero(bulk.depth) - sum(bulk.depth.shape) + 1, 0)
+        degrees = max(int(np.count_nonzero(bulk.depth)) - sum(bulk.depth.shape) + 1, 0)
         # A gene with hardly any counts would seem to be steadier than counting allows.
         weight = np.minimum(weight * (degrees + _PRIOR_DEGREES) / (squares + _PRIOR_DEGREES), reciprocal(counting))
         design = _Design.of(u.level, signatures, weight)

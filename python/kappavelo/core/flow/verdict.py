@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from ...runtime.threads import in_threads, spans
 from ...types import Array
-from ..base.vectors import dots, lengths, reciprocal, unit
+from ..base.vectors import dots, reciprocal, unit
 from .direction import Orientation
 from .inputs import FlowInputs
 from .regions import Regions
