@@ -49,6 +49,9 @@ def test_every_plot_draws_what_it_draws_of_the_result(host, _part, name):
     def pixels(adata):
         if name == "graph":
             kv.tl.veloviz(adata)
+        if name == "compare":
+            adata.obs["half"] = np.arange(adata.n_obs) % 2
+            kv.tl.compare(adata, "half")
         figure = np.ravel(getattr(kv.pl, name)(adata, *gene))[0].figure
         figure.canvas.draw()
         return np.asarray(figure.canvas.buffer_rgba())

@@ -38,7 +38,7 @@ def test_bad_counts_are_named(tree, method, layer, change, message):
         ({"lineage": [("stage 1", "stage 2")]}, "needs cluster_key"),
         ({"lineage": ["stage 1", "stage 2"], "cluster_key": "clusters"}, "pairs"),
         ({"cluster_key": "leiden"}, "no 'leiden'.*'clusters'"),
-        ({"batch_key": "true_time"}, "Batch .* only 1 cells"),
+        ({"batch_key": "true_time"}, "too many to name each cell's batch"),
         ({"root": ["cell1", "nobody"]}, "Unknown root cells: 'nobody'"),
         ({"use_rep": "X_harmony"}, "no 'X_harmony'.*'X_umap'"),
         ({"preset": "fast"}, "'default', 'paper'"),

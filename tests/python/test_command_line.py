@@ -146,3 +146,20 @@ def test_the_report_shows_whether_arrows_are_stable(tree, method, tmp_path):
         shares.append(int(re.search(r"<td>(\d+)%</td>", section)[1]))
     assert shares[0] > 90
     assert shares[1] < 70
+
+
+def test_inputs_are_compared_by_their_conditions(folder, capsys):
+    counts = kv.simulate.experiment(n_samples=2, n_cells=300, n_genes=300, speed=0)
+    for number, sample in enumerate(counts.obs["sample"].cat.categories):
+        own = counts[counts.obs["sample"] == sample].copy()
+        own.obs = own.obs[["clusters", "true_time"]]
+        kv.write(own, f"mouse{number}.h5ad")
+    inputs = "mouse0.h5ad mouse1.h5ad mouse2.h5ad mouse3.h5ad -o out.h5ad --color clusters"
+    assert run(f"{inputs} --conditions WT KO") == 1
+    assert run(f"{inputs} --conditions WT WT KO KO --time true_time") == 0
+    assert "Comparison with 'WT'" in capsys.readouterr().out
+    record = kv.read("out.h5ad").uns["kappavelo"]
+    assert (
+        record["comparison"]["clusters"].query("cluster == 'stage 4B' and measure == 'speed'")["effect"].item() < -0.7
+    )
+    assert (len(record["batches"]), "clock" in record) == (4, True)

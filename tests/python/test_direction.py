@@ -80,7 +80,7 @@ def test_swapping_the_layers_turns_a_cycle_round():
 def test_two_batches_are_nearly_as_accurate_as_one():
     one, two = (kv.simulate.counts("tree", batches=batches) for batches in (None, [(1, 1), (0.4, 2)]))
     alone = kv.metrics.cosine(kv.kappa_velo(one), one).mean()
-    assert kv.metrics.cosine(kv.kappa_velo(two, batch_key="batch"), two).mean() > alone - 0.05
+    assert kv.metrics.cosine(kv.kappa_velo(two, batch_key="batch"), two).mean() > alone - 0.01
 
 
 def test_a_sample_of_cells_serves_large_data():

@@ -99,11 +99,11 @@ def test_a_cell_without_counts_gets_no_arrow_and_leaves_the_others_alone(tree, m
 
 
 @every_method
-def test_batches_keep_to_themselves(method):
+def test_batches_share_their_neighbours_and_keep_their_counts(method):
     simulation = kv.simulate.counts("line", n_cells=600, n_genes=200, batches=[(1, 1), (0.5, 2)])
     vel = method(simulation, batch_key="batch")
     source, target = vel.obsp["distances"].nonzero()
-    assert (source % 2 == target % 2).all()
+    assert np.mean(source % 2 != target % 2) > 0.25
     assert_same(vel.layers["spliced"], simulation[:, vel.var_names].layers["spliced"])
 
 

@@ -47,6 +47,11 @@ class Design:
         if sample_key is not None:
             given = numbered(checks.cell_column(adata, sample_key)[cells], cells[cells], "sample")[0]
             sample[cells] = np.unique(given * len(names) + condition[cells], return_inverse=True)[1]
+        if slots.UNSPLICED_SHARE in adata.obs:
+            lacks = np.bincount(sample[cells], adata.obs[slots.UNSPLICED_SHARE][cells])[sample] == 0
+            if (lacks & cells).any():
+                named = adata.obs[sample_key or condition_key][lacks & cells].unique()
+                raise InputError(f"There are no unspliced counts in {slots.listing(named)}. Remove those cells.")
         clusters = (
             pd.Categorical(["all"] * adata.n_obs) if cluster_key is None else checks.cell_groups(adata, cluster_key)
         )

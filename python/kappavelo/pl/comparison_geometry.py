@@ -22,7 +22,7 @@ _NAMED_GENES = 12
 def _tiles(table: pd.DataFrame) -> pd.DataFrame:
     measure, found = table["measure"].astype(str), table["q_value"] < SIGNIFICANT
     forms, fullest = zip(*map(_MEASURES.__getitem__, measure), strict=True)
-    strength = np.clip(table["effect"].fillna(0) / fullest, -1, 1) * np.where(found, _DARKEST, _UNSURE)
+    strength = np.clip(table["effect"].fillna(0) / np.array(fullest), -1, 1) * np.where(found, _DARKEST, _UNSURE)
     written = [
         "–" if np.isnan(effect) else form.format(effect).replace("-", "−") + " *" * is_found
         for form, effect, is_found in zip(forms, table["effect"], found, strict=True)

@@ -10,6 +10,7 @@ from anndata import AnnData
 from ..core.batches.areas import find_cohorts
 from ..core.batches.bulk import find_patches, group_means, on_shared_axes
 from ..core.batches.capture import Capture
+from ..core.flow.verdict import FEWEST_CELLS
 from ..data import batches, checks, slots
 from ..data.blocks import shuffled_cells
 from ..data.genes import kept_genes
@@ -36,8 +37,8 @@ def match_batches(adata: AnnData, batch_key: str, key: str) -> bool:
     matched = replace(bulk, spliced=bulk.spliced / per_s[:, None], unspliced=bulk.unspliced / per_u[:, None])
     cohort, n_cells = find_cohorts(matched, group_means(points, patch, patch.max() + 1)), bulk.n_cells.sum(axis=1)
     table = pd.DataFrame({"n_cells": n_cells.astype(int), "cohort": cohort + 1}, names)
-    # A batch that meets no other cannot be measured against one.
-    met = np.where(bulk.n_cells @ bulk.mixing >= 1, 1, np.nan)
+    # A batch that hardly meets another cannot be measured against one.
+    met = np.where(bulk.n_cells @ bulk.mixing >= FEWEST_CELLS, 1, np.nan)
     adata.obs[slots.BATCH] = batch
     slots.record(adata).update(
         batches=table.assign(unspliced_capture=met * u.overall / s.overall, gene_spread=met * np.sqrt(variance)),

@@ -133,7 +133,8 @@ def pca(
     genes = np.flatnonzero(adata.var.get(slots.VARIABLE, flow_genes(adata)))
     transform = partial(_stabilised, genes=genes, settings=settings)
     with working("Principal components", n_threads):
-        sample = take_cells(spliced, shuffled_cells(spliced, scale > 0)[:SAMPLE_CELLS], transform, scale)
+        cells = shuffled_cells(adata.layers[slots.SPLICED], scale > 0)[:SAMPLE_CELLS]
+        sample = take_cells(spliced, cells, transform, scale)
         components = fit_pca(sample, n_pcs, unit_variance=settings.scales_genes)
         adata.obsm[slots.COUNT_PCS] = per_cell(
             partial(_place, components=components, transform=transform), spliced, scale

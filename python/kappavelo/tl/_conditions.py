@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from ..core.base.vectors import reciprocal
@@ -106,8 +105,8 @@ class Pair:
         adata, cluster = self._adata, np.zeros(self._patch.max() + 2, np.intp)
         cluster[self._patch] = self.cluster
         bulk = batches.summed(adata, np.ones(adata.n_vars, bool), *map(self._for_all_cells, (self.sample, self._patch)))
-        # Without rates, velocities are per typical lifetime.
-        gamma = adata.var.get(slots.GAMMA if self.cache.method == slots.KAPPA_VELO else None, pd.Series([np.nan]))
+        # Without rates, the flow's unit of time is about one lifetime.
+        gamma = adata.var[slots.GAMMA]
         lifetime = (1 / gamma).fillna(1 / gamma.median() if gamma.count() else 1).to_numpy(float)
         return Movements.of(Pool.of(bulk), self._velocities(), lifetime, cluster[:-1], len(self.design.clusters))
 
@@ -116,8 +115,8 @@ class Pair:
         enough = self._count(cells) >= _FEWEST_IN_SAMPLE
         return [own if self._by_condition(own.astype(int)).all() else None for own in enough.T]
 
-    def _fate_changes(self) -> Iterator[tuple[int, str, tuple[float, float]]]:
-        table, end = self._adata.obsm[slots.FATES], np.asarray(self._adata.obs[slots.TERMINAL_STATE])[self.cells]
+    def _fate_changes(self, fated: AnnData) -> Iterator[tuple[int, str, tuple[float, float]]]:
+        table, end = fated.obsm[slots.FATES], np.asarray(fated.obs[slots.TERMINAL_STATE])[self.cells]
         common, kept = table.to_numpy(float)[self.cells], self.in_both[self.cluster]
         cells = kept & np.isfinite(common).all(axis=1)
         if table.shape[1] < 2 or not cells.any():
@@ -134,8 +133,9 @@ class Pair:
                 else:
                     yield cluster, table.columns[fate], _UNKNOWN
 
-    def cluster_rows(self) -> Iterator[Row]:
-        confidence, fates = verdicts.cell_confidence(self._adata), list(self._fate_changes())
+    def cluster_rows(self, fated: AnnData) -> Iterator[Row]:
+        """`fated` holds the cells' fates."""
+        confidence, fates = verdicts.cell_confidence(self._adata), list(self._fate_changes(fated))
         believed = self._count(slice(None) if confidence is None else confidence[self.cells] >= BELIEVED)
         moves = (self._by_condition(believed) > _AMONG_BELIEVED * self.n_cells).any(axis=0)
         for cluster, samples in enumerate(self._samples(self._patch >= 0)):

@@ -54,7 +54,7 @@ class OwnCounts:
         fields = [means(halves.field_of(half)) for half in (0, 1)]
         scores = own_scores(bulk, jury, means(inputs.clean.places), fields, inputs.half, believed)
         signature = means(flow.field) @ inputs.s_loadings * (flow.lag * inputs.u.spread)
-        in_patch = batch_pace(Pool.of(bulk).contrasts(signature[:, None]), means(points))
+        in_patch = batch_pace(Pool.of(bulk).contrasts(signature[:, None])[0], means(points))
         # The flow already follows a cell's neighbours, so only the difference from their batches is left to add.
         near = cache.neighbors.index[sample.cells]
         pace += (in_patch[own[:, None], patch[near]] - in_patch[batch[near], patch[near]]).mean(axis=1)

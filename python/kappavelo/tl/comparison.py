@@ -8,11 +8,13 @@ from anndata import AnnData
 
 from ..core.comparison.statistics import FEWEST_SAMPLES, q_values
 from ..data import checks, slots, verdicts
-from ..data.cache import working_on
+from ..data.cache import CellCache, working_on
 from ..data.design import Design
 from ..data.lookup import count_scale, given_clusters, state_and_velocity
+from ..runtime.progress import quietly
 from ._conditions import COLUMNS, Pair
-from .current import judged
+from ._flow import fit_flow
+from .current import judged, stand_in
 from .lineages import with_fates
 
 SIGNIFICANT = 0.05
@@ -61,9 +63,14 @@ def compared(
     design = Design.of(adata, condition_key, sample_key, cluster_key, reference)
     for require in (state_and_velocity, checks.count_layers, count_scale):
         require(adata)
-    with working_on(with_fates(judged(adata)), "Comparing conditions", None) as cache:
+    fated = flow = with_fates(judged(adata))
+    if CellCache.of(fated).method != slots.KAPPA_VELO or slots.ERRORS[slots.GAMMA] not in fated.var:
+        # Speeds are read from the counts along the shared flow, whichever method drew the arrows.
+        with quietly():
+            fit_flow(flow := stand_in(fated))
+    with working_on(flow, "Comparing conditions", None) as cache:
         pairs = {name: Pair.of(cache, design, number) for number, name in enumerate(design.conditions) if number}
-        clusters = {name: pd.DataFrame(pair.cluster_rows(), columns=COLUMNS) for name, pair in pairs.items()}
+        clusters = {name: pd.DataFrame(pair.cluster_rows(fated), columns=COLUMNS) for name, pair in pairs.items()}
         genes = {
             name: pd.DataFrame(np.transpose(pair.movements.kinetics(pair.is_other)), adata.var_names, COLUMNS[3:5])
             for name, pair in pairs.items()

@@ -15,6 +15,7 @@ _ROUNDS = 12
 _PRIOR_COUNTS = 2.0
 _MEDIAN_SQUARE = 0.455  # of a standard normal
 _WELL_COUNTED, _EXTREME = 0.6, 0.3  # shares of the genes
+_SLIGHT_NOISE = 0.05**2
 _CLEARLY_MORE = 2.0  # than the flat genes' variance, which is itself an estimate
 
 
@@ -73,7 +74,7 @@ class Capture:
         shares = bulk.depth.sum(axis=0) / bulk.depth.sum()
         mean, noise, logs = shares @ self.level, self.noise.mean(axis=0), np.log(self.factor)
         change = shares @ (self.level - mean) ** 2 * reciprocal(mean**2)
-        counted = noise <= np.quantile(noise, _WELL_COUNTED)
+        counted = noise <= max(np.quantile(noise, _WELL_COUNTED), _SLIGHT_NOISE)
         flat, varied = (counted & (way * change <= np.quantile(way * change[counted], _EXTREME)) for way in (1, -1))
         logs -= (usual := np.median(logs[:, flat], axis=1, keepdims=True))
         low, high = (excess_variance(logs[:, genes], self.noise[:, genes])[:, None] for genes in (flat, varied))

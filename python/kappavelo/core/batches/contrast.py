@@ -85,15 +85,21 @@ class Pool:
         s, u, depth = Capture.of(bulk.spliced, bulk), Capture.of(bulk.unspliced, bulk), bulk.depth.sum(axis=0)
         return cls(bulk, s, u, depth @ u.level * reciprocal(depth @ s.level))
 
+    @property
+    def _lag(self) -> Array:
+        return np.asarray(self.unspliced.level - self.ratio * self.spliced.level)
+
     def _excesses(self) -> Iterator[Array]:
-        bulk, s, u = self.bulk, self.spliced, self.unspliced
-        lag = u.level - self.ratio * s.level
+        bulk, s, u, lag = self.bulk, self.spliced, self.unspliced, self._lag
         for batch, depth in enumerate(bulk.depth):
             per_u, per_s = (1 / (one.overall[batch] * one.factor[batch]) for one in (u, s))
             yield bulk.unspliced[batch] * per_u - bulk.spliced[batch] * (self.ratio * per_s) - depth[:, None] * lag
 
-    def contrasts(self, signatures: Array) -> list[Contrast]:
-        """Each batch's. `signatures` (patches × signatures × genes) say how u changes with each kind of movement."""
+    def contrasts(self, signatures: Array) -> tuple[list[Contrast], Contrast]:
+        """Each batch's, and the pool's own against cells at rest.
+
+        `signatures` (patches × signatures × genes) say how u changes with each kind of movement.
+        """
         bulk, s, u, depth = self.bulk, self.spliced, self.unspliced, self.bulk.depth.sum(axis=0)
         # An empty patch would seem to be free of noise.
         levels = [one.level + 0.5 * reciprocal(depth)[:, None] for one in (u, s)]
@@ -116,4 +122,6 @@ class Pool:
         shared = bulk.mixing * reciprocal(bulk.mixing.max())
         trust = precision[:, None] * shared
         each = list(zip(excesses, bulk.depth, trust, removed, variance, strict=True))
-        return in_threads(lambda own: design.contrast(*own), each)
+        free = np.zeros(len(self.ratio)), np.ones(len(self.ratio))
+        whole = design.contrast(depth[:, None] * self._lag, depth, np.ones(len(depth)), *free)
+        return in_threads(lambda own: design.contrast(*own), each), whole

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import null_space
 
+from ...runtime.threads import in_threads
 from ...types import Array
 from ..base.vectors import dots, lengths, reciprocal, unit
 from ..batches.bulk import membership
@@ -15,6 +16,7 @@ from .statistics import Difference
 _SIDEWAYS = 4  # directions across the flow
 _STATE_AXES = 8
 _RESTING = 0.3  # of the other condition's speed; so slow a one has no direction to compare
+_PLAUSIBLE = 0.4  # of the flow's speed
 _NOISIEST_GENE = 0.25  # the variance of a typical sample's log u/s
 
 
@@ -38,17 +40,27 @@ def _signatures(pool: Pool, velocity: Array, lifetime: Array, cluster: Array) ->
     return np.asarray(found * (spread * pool.ratio * lifetime))
 
 
+def _inverse(gram: Array) -> Array:
+    """What a sample has no cells for gets a vast variance."""
+    return np.linalg.inv(gram + (1e-9 * gram.max() + 1e-30) * np.eye(len(gram)))
+
+
 @dataclass(frozen=True)
 class Movements:
     """`velocity` is samples × clusters × (along the flow, then across it), and `noise` has its covariance matrices.
 
+    `eddies` is samples × patches × directions: how the velocity across the flow departs from that of the patch's
+    `cluster`, as where a cycle turns within it.
     `offset` is samples × genes: the log u/s that neither the movement nor the sample's overall capture explains.
     """
 
     velocity: Array
     noise: Array
+    eddies: Array
+    eddy_noise: Array
     offset: Array
     offset_noise: Array
+    cluster: Array
 
     @classmethod
     def of(cls, pool: Pool, velocities: Array, lifetime: Array, cluster: Array, n_clusters: int) -> Movements:
@@ -60,21 +72,27 @@ class Movements:
         spread_out = np.kron(members, np.eye(n_terms))
 
         def solve(contrast: Contrast) -> tuple[Array, ...]:
-            gram = spread_out.T @ contrast.gram @ spread_out
-            covariance = np.linalg.inv(gram + (1e-9 * gram.max() + 1e-30) * np.eye(len(gram)))
+            covariance = _inverse(spread_out.T @ contrast.gram @ spread_out)
             movement = covariance @ (contrast.score @ spread_out)
             blocks = np.einsum("cicj->cij", covariance.reshape(n_clusters, n_terms, n_clusters, n_terms))
             offset = contrast.offset - spread_out @ movement @ contrast.per_move
-            return movement.reshape(n_clusters, n_terms), blocks, offset, contrast.offset_noise
+            local = _inverse(contrast.gram)
+            eddies = local @ contrast.score - spread_out @ movement, np.diag(local)
+            across = (one.reshape(-1, n_terms)[:, 1:] for one in eddies)
+            return movement.reshape(n_clusters, n_terms), blocks, *across, offset, contrast.offset_noise
 
         # Opposite flows would cancel, so the second condition's is turned to the first's.
         first, second = velocities
         way = first + np.where(dots(first, second) < 0, -1, 1)[:, None] * second
-        samples = pool.contrasts(_signatures(pool, way, lifetime, cluster))
-        own, *others = map(np.array, zip(*map(solve, samples), strict=True))
+        samples, whole = pool.contrasts(_signatures(pool, way, lifetime, cluster))
+        own, noise, eddies, eddy_noise, offset, offset_noise = map(
+            np.array, zip(*in_threads(solve, samples), strict=True)
+        )
         common = np.stack([dots(first + second, way), dots(way, way)]) * pool.bulk.depth.sum(axis=0) @ members
-        own[..., 0] += common[0] * reciprocal(common[1])
-        return cls(own, *others)
+        fitted, measured = common[0] * reciprocal(common[1]), solve(whole)[0][:, 0]
+        # At the ends of real lineages, genes' baselines can hide the common lag. It only sets the effects' scale.
+        own[..., 0] += np.where(measured > _PLAUSIBLE * fitted, measured, fitted)
+        return cls(own, noise, eddies, eddy_noise, offset, offset_noise, cluster)
 
     def speed(self, cluster: int, samples: Array, is_other: Array) -> tuple[float, float]:
         """The change over the faster condition's speed, and its p-value. `samples` is a mask."""
@@ -95,7 +113,15 @@ class Movements:
         variance, modes = np.linalg.eigh(axes.T @ noise.mean(axis=0) @ axes)
         axes = axes @ modes * reciprocal(np.sqrt(np.maximum(variance, 0)))
         found = Difference.of(velocity @ axes, np.einsum("ia,sij,ja->sa", axes, noise, axes), is_other)
-        return float(np.degrees(np.arccos(cosine))), found.p_value()
+        patches = self.cluster == cluster
+        if patches.sum() < 2:
+            return float(np.degrees(np.arccos(cosine))), found.p_value()
+        values, noise = (one[samples][:, patches].reshape(len(is_other), -1) for one in (self.eddies, self.eddy_noise))
+        local = Difference.of(values, noise, is_other)
+        # The two conditions part by this much more, in a direction of its own.
+        parted = np.column_stack([means, np.sqrt(_SIDEWAYS * local.mean_square()) * np.array([-0.5, 0.5])])
+        cosine = np.clip(unit(parted).prod(axis=0).sum(), -1, 1)
+        return float(np.degrees(np.arccos(cosine))), float(np.min([2 * found.p_value(), 2 * local.p_value(), 1]))
 
     def kinetics(self, is_other: Array) -> tuple[Array, Array]:
         """Each gene's log2 change of u/s, and its p-value. NaN for one with too few counts."""

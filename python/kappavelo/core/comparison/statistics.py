@@ -23,6 +23,7 @@ class Difference:
     between: Array
     within: Array
     counting: Array
+    precision: Array
     residuals: Array
     degrees: int
 
@@ -35,9 +36,14 @@ class Difference:
         means = groups @ (weight * values) * reciprocal(total)
         residuals = np.sqrt(weight) * (values - means[is_other.astype(int)])
         degrees = len(values) - 2 if groups.sum(axis=1).min() >= FEWEST_SAMPLES else 0
-        between = (means[1] - means[0]) ** 2 * reciprocal(reciprocal(total).sum(axis=0))
+        precision = reciprocal(reciprocal(total).sum(axis=0))
+        between = (means[1] - means[0]) ** 2 * precision
         within = (residuals**2).sum(axis=0) / max(degrees, 1)
-        return cls(means, between, within, (weight * noise).mean(axis=0), residuals, degrees)
+        return cls(means, between, within, (weight * noise).mean(axis=0), precision, residuals, degrees)
+
+    def mean_square(self) -> float:
+        """Of the quantities' differences, less what noise adds to it."""
+        return float(max(self.between.sum() - max(self.within.sum(), self.counting.sum()), 0) / self.precision.sum())
 
     def p_value(self) -> float:
         """Of all the quantities together, with Greenhouse and Geisser's degrees of freedom.
