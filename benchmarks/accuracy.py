@@ -146,15 +146,6 @@ def other_figures() -> None:
         "15% of cells run backwards: turned round, of those and of the others",
         f"{turned[True]:.1%} and {turned[False]:.1%}",
     )
-    two = kv.simulate.counts("tree", batches=[(1, 1), (0.4, 2)], random_state=101)
-    scores = [
-        kv.metrics.cosine(kv.kappa_velo(data, batch_key=key), data).mean()
-        for data, key in ((trees[0], None), (two, "batch"), (two, None))
-    ]
-    row(
-        "Tree, cosine: one batch; two (0.4× depth, 2× capture) with `batch_key`; without",
-        "; ".join(f"{score:.3f}" for score in scores),
-    )
 
 
 if __name__ == "__main__":

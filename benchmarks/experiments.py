@@ -51,8 +51,9 @@ def over_seeds(check: str, measure: Callable[[int], float], form: str = ".2f") -
     row(check, spread(pd.Series([float(measure(seed)) for seed in SEEDS]), form))
 
 
-def speed_ratio(seed: int) -> float:
-    speeds = fit(pancreas(seed, 2)).obs.groupby(["clusters", "sample"], observed=True)["velocity_length"].mean()
+def speed_ratio(seed: int, batch_key: str | None = "sample") -> float:
+    cells = kv.kappa_velo(pancreas(seed, 2), batch_key=batch_key).obs
+    speeds = cells.groupby(["clusters", "sample"], observed=True)["velocity_length"].mean()
     return np.exp(np.log(speeds).unstack().diff(axis=1).abs().max(axis=None))
 
 
@@ -80,6 +81,7 @@ def beside_healthy(seed: int, **fault: float) -> tuple[AnnData, AnnData]:
 def batches() -> None:
     header("Batches", "Mean (range) of ten draws")
     over_seeds("Pancreas in random halves: the largest ratio of a cluster's speeds", speed_ratio)
+    over_seeds("The same halves of a fit without `batch_key`", partial(speed_ratio, batch_key=None))
     row("Pancreas as one batch: z", verdict(kv.kappa_velo(real("pancreas")))["statistic"])
     over_seeds("In twelve random batches: z", lambda seed: verdict(fit(pancreas(seed, 12)))["statistic"], ".1f")
     over_seeds("Tree in two batches (0.4× depth, 2× capture): cosine lost against one", loss_to_batches, ".3f")
@@ -109,6 +111,19 @@ def cost() -> None:
         runs = [partial(kv.kappa_velo, counts, batch_key=key) for key in (None, "sample")]
         one, many = np.min([[timed(run)[0] for run in runs] for _ in range(5)], axis=0)
         row(name, one, many, many / one)
+
+
+def scaling() -> None:
+    header("Six samples, 2,000 genes", "Plain fit, s", "With `batch_key`", "And `time_key`", "`compare`")
+    for n_cells in (600, 100, 2000, 10_000):
+        counts = kv.simulate.experiment(n_cells=n_cells, n_genes=2000)
+        del counts.layers["true_velocity"]
+        counts.obs["day"] = counts.obs["true_time"] // 4
+        seconds = [timed(partial(kv.kappa_velo, counts, cluster_key="clusters"))[0], timed(partial(fit, counts))[0]]
+        with_times, vel = timed(partial(fit, counts, time_key="day"))
+        seconds += [with_times, timed(partial(kv.tl.compare, vel, "condition", "sample"))[0]]
+        if n_cells != 600:  # the warm-up
+            row(f"{counts.n_obs:,} cells", *seconds)
 
 
 def timed_fit(seed: int, scatter: float = 0, sign: int = 1, **options: float) -> AnnData:
@@ -198,6 +213,6 @@ def with_difference() -> None:
 
 if __name__ == "__main__":
     logging.getLogger("kappavelo").setLevel(logging.ERROR)
-    parts = {part.__name__: part for part in (batches, cost, times, without_difference, with_difference)}
+    parts = {part.__name__: part for part in (batches, cost, scaling, times, without_difference, with_difference)}
     for name in sys.argv[1:] or parts:
         parts[name]()

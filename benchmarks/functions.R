@@ -33,6 +33,12 @@ timeAll <- function(path) {
         clusterFlow = seconds(clusterFlow(x, "clusters")),
         runFates = seconds(x <- runFates(x)),
         fateDrivers = seconds(fateDrivers(x, levels(x$terminal_state)[1])),
+        compareVelocity = seconds({
+            x$sample <- seq_len(ncol(x)) %% 6
+            x$condition <- x$sample %% 2
+            found <- compareVelocity(x, "condition", "sample", "clusters")
+        }),
+        plotComparison = seconds(saved(plotComparison(found))),
         velocityCBDir = seconds(
             velocityCBDir(x, cbind("stage 1", "stage 2"), "clusters")
         ),

@@ -74,6 +74,8 @@ def calls(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
         partial(kv.metrics.gap_distance, layout, time < 9, time > 11, states=vel.obsm["kappavelo_pcs"]),
     )
     yield "trajectory_consistency", partial(kv.metrics.trajectory_consistency, layout, time)
+    vel.obs["sample"], vel.obs["condition"] = np.arange(vel.n_obs) % 6, np.arange(vel.n_obs) % 2
+    yield "compare", partial(kv.tl.compare, vel, "condition", "sample")
     for name in kv.pl.__all__:
         gene = [vel.var["lag_q_value"].idxmin()] if name in ("phase", "gene", "kappa") else []
         yield f"pl.{name}", partial(saved, getattr(kv.pl, name), vel, *gene)

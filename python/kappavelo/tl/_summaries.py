@@ -30,7 +30,7 @@ def pseudotime(adata: AnnData, *, n_threads: int | None = None) -> None:
 
     Writes
     ------
-    `obs["velocity_pseudotime"]`, from 0 to 1 in each batch.
+    `obs["velocity_pseudotime"]`, from 0 to 1. Batches that move otherwise than the rest have their own.
 
     Examples
     --------
