@@ -53,7 +53,10 @@ def cohort_numbers(adata: AnnData, usable: Array) -> Array:
         cohorts = checks.cell_column(adata, key).to_numpy()  # as format 1 has it
     else:
         return np.zeros(adata.n_obs, np.intp)
-    return numbered(pd.Series(cohorts, name=slots.BATCH), usable)[0]
+    cohort = numbered(pd.Series(cohorts, name=slots.BATCH), usable)[0]
+    if cohort.any():
+        checks.check_enough_cells(int(np.sum(cohort[usable] == cohort.max())), "Batches that were fitted apart have")
+    return cohort
 
 
 def forget(adata: AnnData) -> None:

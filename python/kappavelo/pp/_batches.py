@@ -35,7 +35,8 @@ def match_batches(adata: AnnData, batch_key: str, key: str) -> bool:
     s, u = in_threads(partial(Capture.of, bulk=bulk), [bulk.spliced, bulk.unspliced])
     (per_s, variance), (per_u, _) = s.technical(bulk), u.technical(bulk)
     matched = replace(bulk, spliced=bulk.spliced / per_s[:, None], unspliced=bulk.unspliced / per_u[:, None])
-    cohort, n_cells = find_cohorts(matched, group_means(points, patch, patch.max() + 1)), bulk.n_cells.sum(axis=1)
+    cohort = find_cohorts(matched, group_means(points, patch, patch.max() + 1), checks.MIN_CELLS)
+    n_cells = bulk.n_cells.sum(axis=1)
     table = pd.DataFrame({"n_cells": n_cells.astype(int), "cohort": cohort + 1}, names)
     # A batch that hardly meets another cannot be measured against one.
     met = np.where(bulk.n_cells @ bulk.mixing >= FEWEST_CELLS, 1, np.nan)

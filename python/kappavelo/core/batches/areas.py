@@ -86,14 +86,17 @@ class Jury:
         return max(found)
 
 
-def find_cohorts(bulk: Bulk, places: Array) -> Array:
-    """Numbers the batches so that those which move alike have one number. `places` is patches × axes."""
+def find_cohorts(bulk: Bulk, places: Array, fewest_cells: int) -> Array:
+    """Numbers the batches so that those which move alike have one number. `places` is patches × axes.
+
+    It takes a batch of `fewest_cells` to start a cohort.
+    """
     jury, batches = Jury.of(bulk), [Portraits.of(bulk, batch) for batch in range(len(bulk.depth))]
     cohort = np.zeros(len(batches), np.intp)
     pools: list[Portraits] = []
     for number, batch in enumerate(batches):
         apart = [jury.shortfall(pool, batch, places) for pool in pools]
-        cohort[number] = np.argmin([*apart, _CLEARLY])
+        cohort[number] = np.argmin([*apart, _CLEARLY if batch.n_cells.sum() >= fewest_cells else np.inf])
         if cohort[number] == len(pools):
             pools.append(batch)
         else:

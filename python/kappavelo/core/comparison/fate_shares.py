@@ -25,7 +25,7 @@ class FateShares:
 
     @classmethod
     def of(cls, common: Array, sample: Array, cluster: Array, shape: tuple[int, int]) -> FateShares:
-        """The `common` probabilities are weighed by each sample's own shares of the fates (Saerens et al. 2002)."""
+        """The `common` probabilities are weighed by each sample's own shares of the fates, found by EM."""
         usual, own = common.mean(axis=0), common
         for _ in range(_ROUNDS):
             own = shares(common * (group_means(own, sample, shape[0]) * reciprocal(usual))[sample])

@@ -58,7 +58,7 @@ class Difference:
         return float(fdtrc(dimensions, dimensions * self.degrees, ratio))
 
     def moderated_p_values(self) -> Array:
-        """Of each quantity, with its variance shrunk towards that of all (Smyth 2004)."""
+        """Of each quantity, with its variance shrunk towards that of all, as in limma."""
         from scipy import stats
 
         if not self.degrees:
