@@ -66,10 +66,19 @@
     }
 }
 
+# R's graphics may have loaded an older expat than a conda Python was built
+# with, and matplotlib could then not be imported.
+.loadOwnExpat <- function() {
+    libraries <- dirname(as.character(reticulate::py_config()$libpython))
+    expat <- file.path(libraries, "libexpat.so.1")
+    if (isTRUE(file.exists(expat))) dyn.load(expat, local = FALSE)
+}
+
 .core <- function() {
     if (is.null(.state$core)) {
         .choosePython()
         .checkPython()
+        .loadOwnExpat()
         # Compiled kernels would otherwise be cached inside the R library.
         reticulate::import("os", convert = FALSE)$environ$setdefault(
             "NUMBA_CACHE_DIR", tools::R_user_dir("kappaVelo", "cache")

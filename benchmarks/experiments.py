@@ -162,12 +162,20 @@ def lacking(draw: Draw, cluster: str, seed: int) -> AnnData:
     return counts[(cells["clusters"] != cluster) | (cells["condition"] == "control")].copy()
 
 
+def shallow_when_treated(seed: int) -> AnnData:
+    counts = pancreas(seed)
+    treated = (counts.obs["condition"] == "treated").to_numpy()[:, None]
+    thinned(counts, "spliced", np.where(treated, 0.35, 1), seed)
+    return thinned(counts, "unspliced", np.full(treated.shape, 0.5), seed + 1000)
+
+
 def without_difference() -> None:
     header("No true difference", "Clusters: p < 0.05", "Genes: p < 0.05", "Runs with nothing at q < 0.05")
     for name, draw in {
         "Pancreas": pancreas,
         "Pancreas, one condition without Alpha": partial(lacking, pancreas, "Alpha"),
         "Pancreas, one condition without Ngn3 high EP": partial(lacking, pancreas, "Ngn3 high EP"),
+        "Pancreas, one condition with 0.35× depth and 2.9× capture": shallow_when_treated,
         "Simulation": simulated,
         "Simulation, log capture of genes ± 0.3": partial(simulated, gene_spread=0.3),
         "Simulation, one condition without stage 5B": partial(lacking, simulated, "stage 5B"),

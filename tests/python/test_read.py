@@ -97,7 +97,7 @@ def test_real_files_keep_all_their_counts(real_data):
     with h5py.File(formats / "velocyto.loom") as file:
         totals = {
             "velocyto.loom": file["matrix"][()].sum(),
-            "alevin_fry": io.mmread(formats / "alevin_fry/alevin/quants_mat.mtx").sum(),
+            "alevin_fry": io.mmread(formats / "alevin_fry/alevin/quants_mat.mtx", spmatrix=False).sum(),
         }
     layers = anndata.read_h5ad(formats / "tidesurf.h5ad").layers
     totals["tidesurf.h5ad"] = sum(layer.sum() for name, layer in layers.items() if name)

@@ -51,6 +51,14 @@ test_that("a Python without the packages gives the command that mends it", {
     expect_match(said, "lacks anndata.*pip install -r", all = FALSE)
 })
 
+test_that("Python starts after R has drawn something", {
+    said <- rscript(paste(
+        "png(tempfile()); plot(1);",
+        "cat(ncol(kappaVelo::simulateVelocity(n.cells = 41)), 'cells')"
+    ))
+    expect_match(said, "41 cells", all = FALSE)
+})
+
 test_that("no kernels are cached in the R library", {
     files <- list.files(system.file(package = "kappaVelo"), recursive = TRUE)
     expect_false(any(grepl("[.]nb[ci]$", files)))

@@ -41,7 +41,7 @@ class Times:
                 "labels: pd.Categorical(x, [...], ordered=True), or ordered(x, c(...)) in R."
             )
         labels = [
-            str(name) if np.isnan(number) else f"{number:.4g}"
+            str(name) if np.isnan(number) else np.format_float_positional(number, 3, trim="-")
             for name, number in zip(levels.categories, numbers, strict=True)
         ]
         n_ranks = int(rank.max()) + 1

@@ -34,7 +34,7 @@ def attach(
     >>> import kappavelo as kv
     >>> counts = kv.simulate.counts(n_cells=400, n_genes=150)
     >>> analysed = counts[:100].copy()
-    >>> analysed.layers.clear()
+    >>> del analysed.layers["spliced"], analysed.layers["unspliced"]
     >>> kv.attach(analysed, counts).layers["unspliced"].shape
     (100, 150)
     """

@@ -57,7 +57,7 @@ def _check_header(path: Path, n_rows: int, n_columns: int) -> int:
 def _matrix(path: Path, n_cells: int, n_genes: int, *, genes_in_rows: bool = False) -> Sparse:
     with naming(path):
         _check_header(path, *((n_genes, n_cells) if genes_in_rows else (n_cells, n_genes)))
-        entries = sparse.coo_matrix(io.mmread(path))
+        entries = sparse.coo_matrix(io.mmread(path, spmatrix=False))
     entries.data = entries.data.astype(np.float32)
     return (entries.T if genes_in_rows else entries).tocsr()
 

@@ -24,7 +24,7 @@ _NOTICEABLE_VARIANCE = 0.04**2
 
 
 def match_batches(adata: AnnData, batch_key: str, key: str) -> bool:
-    """Cells are compared in `obsm[key]`. Returns whether matching would move them there."""
+    """Cells are compared in `obsm[key]`. Returns whether the batches capture spliced genes differently."""
     usable, genes = usable_cells(adata), kept_genes(adata)
     batch, names = batches.numbered(checks.cell_column(adata, batch_key), usable)
     cells = shuffled_cells(checks.count_layers(adata)[0], usable, genes)

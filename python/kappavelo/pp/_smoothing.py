@@ -147,14 +147,16 @@ def _cohorts(adata: AnnData, batch_key: str | None, use_rep: str | None) -> Arra
     if batch_key is not None:
         batches.numbered(checks.cell_column(adata, batch_key), usable_cells(adata))  # refuses before anything changes
     own, was_matched = slots.parameters(adata), batches.table(adata) is not None
-    place_again = partial(pca, adata, preset=own.get("pca_preset", "default"), n_pcs=own.get("n_pcs"))
+    place_again = partial(pca, adata, preset=(preset := own.get("pca_preset", "default")), n_pcs=own.get("n_pcs"))
     batches.forget(adata)
     if was_matched and use_rep is None:
         place_again()
     if batch_key is None:
         return np.zeros(adata.n_obs, np.intp)
     with step("Matching batches"):
-        if match_batches(adata, batch_key, use_rep or slots.COUNT_PCS) and use_rep is None:
+        genes_differ = match_batches(adata, batch_key, use_rep or slots.COUNT_PCS)
+        # Where size factors scale the components, a batch's unspliced capture moves its cells too.
+        if use_rep is None and (genes_differ or preset_named(preset).scales_genes):
             place_again()
     return batches.cohort_numbers(adata, usable_cells(adata))
 

@@ -28,7 +28,7 @@ def split_half_cosines(vel: AnnData, embedding: Array) -> tuple[Array, Array]:
     method, cells = method_named(cache.method, own["preset"]), cache.shuffled[:_MOST_CELLS]
     options = {name: own[name] for name in (*_REPEATED, *method.options) if name in own and name != "time_key"}
     counts = [take_cells(layer, cells) for layer in checks.count_layers(vel)]
-    obs = vel.obs.iloc[cells].filter([own.get("batch_key")])
+    obs = vel.obs.iloc[cells].filter(items=[own.get("batch_key", "")])
     if not obs.shape[1]:
         options.pop("batch_key", None)
 

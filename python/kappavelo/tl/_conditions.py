@@ -8,7 +8,7 @@ import numpy as np
 from anndata import AnnData
 
 from ..core.base.vectors import reciprocal
-from ..core.batches.bulk import find_patches, group_means, membership, on_shared_axes
+from ..core.batches.bulk import group_means, membership, on_shared_axes, patches_within
 from ..core.batches.contrast import Pool
 from ..core.comparison.fate_shares import FateShares
 from ..core.comparison.movement import Movements
@@ -73,15 +73,16 @@ class Pair:
         return np.asarray(enough & (share.min(axis=0) > _LACKING * share.max(axis=0)))
 
     @cached_property
+    def _state(self) -> Array:
+        """Each cell's patch, or -1 in a cluster that is left out. A patch lies within one cluster."""
+        points = on_shared_axes(self.cache.graph_points()[self.cells], self.sample, np.arange(len(self.cells)))
+        size = max(len(self.cells) // _USUAL_PATCHES, _CELLS_PER_PATCH)
+        return patches_within(points, self.cluster, np.maximum(self.n_cells.sum(axis=0) // size, 1) * self.in_both)
+
+    @cached_property
     def _patch(self) -> Array:
-        """Each cell's, among those that lie within one cluster and hold both conditions; otherwise -1."""
-        order, patch = np.arange(len(self.cells)), np.full(len(self.cells), -1)
-        points = on_shared_axes(self.cache.graph_points()[self.cells], self.sample, order)
-        size = max(len(order) // _USUAL_PATCHES, _CELLS_PER_PATCH)
-        for number in np.flatnonzero(self.in_both):
-            own = order[self.cluster == number]
-            patch[own] = patch.max() + 1 + find_patches(points[own], max(len(own) // size, 1), order[: len(own)])
-        other = self.is_other[self.sample]
+        """`_state`, for the patches that hold both conditions."""
+        patch, other = self._state, self.is_other[self.sample]
         fewest = np.min([np.bincount(patch[side] + 1, minlength=patch.max() + 2) for side in (other, ~other)], axis=0)
         if not (shared := (fewest[patch + 1] >= _FEWEST_IN_PATCH) & (patch >= 0)).any():
             raise InputError("The conditions have no cells in the same state, so there is nothing to compare.")
@@ -122,6 +123,9 @@ class Pair:
         if table.shape[1] < 2 or not cells.any():
             return
         shape = len(self.is_other), len(self.design.clusters)
+        # A cell's own probabilities depend on its depth, which may differ between the conditions.
+        state = self._state[cells]
+        common[cells] = group_means(common[cells], state, state.max() + 1)[state]
         found = FateShares.of(common[cells], self.sample[cells], self.cluster[cells], shape)
         # An end that a condition lacks may be lost, or only not captured.
         reached = np.array([2 * np.sum(kept & (end == fate)) > np.sum(end == fate) for fate in table])

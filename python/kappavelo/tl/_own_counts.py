@@ -4,22 +4,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.base.graph import Graph
 from ..core.base.vectors import reciprocal
 from ..core.batches.areas import Jury, own_scores
-from ..core.batches.bulk import find_patches, group_means
+from ..core.batches.bulk import group_means, patches_within
 from ..core.batches.contrast import Pool
 from ..core.batches.pace import batch_pace
 from ..core.flow.direction import Orientation
 from ..core.flow.inputs import FlowInputs
 from ..core.flow.speeds import Flow
-from ..core.flow.verdict import Verdict
+from ..core.flow.verdict import BELIEVED, Verdict
 from ..data import batches
 from ..data.cache import CellCache
 from ..data.sample import Sample
 from ..types import Array
 
-_MOST_PATCHES, _CELLS_PER_PATCH = 24, 30
+_USUAL_PATCHES, _PATCHES_OF_A_LINEAGE, _CELLS_PER_PATCH = 24, 8, 25
 _LEAST_BELIEF = 0.02
+
+
+def _patches(graph: Graph, believed: Array) -> Array:
+    """A population that moves gets enough of them to sweep an area, however small its share of the cells."""
+    moves = np.bincount(graph.component, believed) >= _CELLS_PER_PATCH
+    group = np.unique(np.where(moves[graph.component], graph.component, -1), return_inverse=True)[1]
+    size = np.bincount(group)
+    wanted = np.maximum(_USUAL_PATCHES * size // len(group), _PATCHES_OF_A_LINEAGE)
+    return patches_within(graph.points, group, np.clip(size // _CELLS_PER_PATCH, 1, wanted))
 
 
 @dataclass(frozen=True)
@@ -39,8 +49,7 @@ class OwnCounts:
         numbers, own = np.unique(batches.batch_numbers(adata)[sample.cells], return_inverse=True)
         if len(numbers) == 1:
             return cls({int(numbers[0]): verdict.score}, pace)
-        points, n_sampled = inputs.graph.points, len(sample.sampled)
-        in_sample = find_patches(points, np.clip(n_sampled // _CELLS_PER_PATCH, 2, _MOST_PATCHES), np.arange(n_sampled))
+        points, in_sample = inputs.graph.points, _patches(inputs.graph, verdict.believed >= BELIEVED)
         batch, patch = np.full((2, adata.n_obs), -1)
         batch[sample.cells], patch[sample.cells] = own, in_sample[sample.nearby.index[:, 0]]
         patch[sample.sampled] = in_sample

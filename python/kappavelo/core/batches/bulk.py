@@ -46,6 +46,15 @@ def find_patches(points: Array, n_patches: int, cells: Array) -> Array:
     return patch
 
 
+def patches_within(points: Array, group: Array, n_patches: Array) -> Array:
+    """Each group has so many of its own. With none, its points get -1."""
+    patch = np.full(len(points), -1)
+    for number in np.flatnonzero(n_patches):
+        own = np.flatnonzero(group == number)
+        patch[own] = patch.max() + 1 + find_patches(points[own], n_patches[number], np.arange(len(own)))
+    return patch
+
+
 @dataclass(frozen=True)
 class Bulk:
     """Counts are batches × patches × genes. `depth` sums the size factors of the `n_cells` behind each row."""
