@@ -126,6 +126,15 @@ def test_a_reversed_batch_keeps_its_own_arrows(caplog):
     assert record(vel)["direction"]["by_batch"]["supported"].all()
 
 
+def test_batches_that_format_1_kept_apart_stay_apart():
+    _, vel = beside_a_healthy_batch(backward_fraction=1)
+    expected = vel.obs.pop("velocity_pseudotime")
+    del vel.obs["velocity_batch"], record(vel)["batches"], record(vel)["capture"]
+    vel.uns["neighbors"]["params"]["batch_key"] = "part"
+    kv.tl.pseudotime(vel)
+    assert_same(vel.obs["velocity_pseudotime"], expected, 1e-4)
+
+
 def test_a_resting_batch_takes_nothing_from_a_moving_one():
     _, vel = beside_a_healthy_batch(rate=AT_REST)
     assert record(vel)["direction"]["supported"]

@@ -48,7 +48,7 @@ test_that("a Python without the packages gives the command that mends it", {
         "kappaVelo::simulateVelocity()",
         c(paste0("RETICULATE_PYTHON=", bare, "/bin/python"), "PYTHONPATH=")
     )
-    expect_match(said, "lacks anndata.*pip install -r", all = FALSE)
+    expect_match(said, "lacks .*anndata.*pip install -r", all = FALSE)
 })
 
 test_that("Python starts after R has drawn something", {
