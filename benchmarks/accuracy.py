@@ -11,16 +11,12 @@ import kappavelo as kv
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from common import FATES, OUTPUT, header, real, row
+from common import FATES, OUTPUT, header, real, row, verdict
 from direction_cases import SMALL_LINEAGE, Draws, cases, in_cycle, tissue, tissues
 from scipy.stats import spearmanr
 from workflows import OURS, SCVELO_MODELS, workflow
 
 SEEDS = range(101, 111)
-
-
-def verdict(result: AnnData) -> dict:
-    return result.uns["kappavelo"]["direction"]
 
 
 def peer_score(name: str, case: str, draws: Draws) -> float:

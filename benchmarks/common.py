@@ -45,6 +45,10 @@ def real(name: str) -> anndata.AnnData:
     return anndata.read_h5ad(real_path(name))
 
 
+def verdict(result: anndata.AnnData) -> dict:
+    return result.uns["kappavelo"]["direction"]
+
+
 def timed(action: Callable[[], Any]) -> tuple[float, Any]:
     start = perf_counter()
     result = action()

@@ -10,7 +10,7 @@ import kappavelo as kv
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from common import header, real, row, spread, timed
+from common import header, real, row, spread, timed, verdict
 from scipy import sparse
 
 SEEDS = range(101, 111)
@@ -37,10 +37,6 @@ def thinned(counts: AnnData, layer: str, kept: np.ndarray, seed: int) -> AnnData
 
 def fit(counts: AnnData, **options: str) -> AnnData:
     return kv.kappa_velo(counts, batch_key="sample", cluster_key="clusters", **options)
-
-
-def verdict(vel: AnnData) -> dict:
-    return vel.uns["kappavelo"]["direction"]
 
 
 def follows_time(vel: AnnData) -> float:

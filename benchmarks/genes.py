@@ -100,7 +100,7 @@ def portraits() -> None:
             drawn = (ours, above.lines), (theirs, below.lines[:1])
             cells = [np.column_stack([vel[:, gene].layers[name] for name in ("Ms", "Mu")]) for vel, _ in drawn]
             lines = [[line.get_xydata() for line in lines] for _, lines in drawn]
-            row(gene, *map(misfit, cells, lines, strict=False))
+            row(gene, *map(misfit, cells, lines, strict=True))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from anndata import AnnData
 from scipy import sparse
 
 from ..core.base.counts import as_counts, is_sparse
-from ..core.batches.bulk import Bulk, membership
+from ..core.base.vectors import membership
+from ..core.batches.bulk import Bulk
 from ..core.batches.capture import without_capture
 from ..errors import InputError
 from ..runtime.threads import in_threads
@@ -66,22 +67,19 @@ def forget(adata: AnnData) -> None:
     slots.record(adata).get("parameters", {}).pop("batch_key", None)
 
 
-def matched_counts(adata: AnnData) -> list[Matrix]:
-    """The spliced and the unspliced counts, each divided by its batch's capture of the gene."""
-    layers = checks.count_layers(adata)
+def matched(adata: AnnData, name: str) -> Matrix:
+    """One layer of counts, divided by each batch's capture of each gene."""
+    layer = adata.layers[name]
     if table(adata) is None:
-        return layers
+        return layer
     known: dict[str, Any] = adata.uns[slots.RECORD]["capture"]
-    positions, found = pd.Index(np.atleast_1d(known["genes"])).get_indexer(adata.var_names), []
-    for name, layer in zip(checks.COUNT_LAYERS, layers, strict=True):
-        divide = partial(without_capture, capture=np.where(positions >= 0, known[name][:, positions], 1))
-        if is_lazy(layer):
-            from .lazy import stack
+    positions = pd.Index(np.atleast_1d(known["genes"])).get_indexer(adata.var_names)
+    divide = partial(without_capture, capture=np.where(positions >= 0, known[name][:, positions], 1))
+    if is_lazy(layer):
+        from .lazy import stack
 
-            found.append(stack(divide, [layer, batch_numbers(adata)], as_counts(np.empty((0, adata.n_vars)))))
-        else:
-            found.append(divide(layer, batch_numbers(adata)))
-    return found
+        return stack(divide, [layer, batch_numbers(adata)], as_counts(np.empty((0, adata.n_vars))))
+    return divide(layer, batch_numbers(adata))
 
 
 def _sums(block: Matrix, members: Sparse) -> Sparse:

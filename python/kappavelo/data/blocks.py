@@ -12,7 +12,7 @@ from scipy import sparse
 from ..core.base.counts import as_counts, fingerprints, is_sparse
 from ..runtime.progress import step
 from ..runtime.threads import in_threads, spans, using_threads
-from ..types import Array, Matrix, Sparse
+from ..types import Array, Matrix
 
 _GENE_BLOCK = 32
 # Gene-wise fits gain nothing from more cells than this.
@@ -125,9 +125,3 @@ def map_genes[Result](
         ),
         blocks,
     )
-
-
-def row_picker(positions: Array, size: int) -> Sparse:
-    """Times a table of `size` rows, it gives those at `positions`, and zeros for -1."""
-    found = np.flatnonzero(positions >= 0)
-    return sparse.csr_matrix((np.ones(len(found), np.float32), (found, positions[found])), (len(positions), size))

@@ -92,7 +92,8 @@ class CellCache:
 
     @cached_property
     def counts(self) -> list[Matrix]:
-        return batches.matched_counts(self.adata)
+        checks.count_layers(self.adata)  # refuses an object without them
+        return [batches.matched(self.adata, name) for name in checks.COUNT_LAYERS]
 
     @cached_property
     def shuffled(self) -> Array:

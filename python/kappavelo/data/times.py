@@ -24,8 +24,7 @@ class Times:
     @classmethod
     def of(cls, adata: AnnData, key: str) -> Times:
         """Many different times are joined into a few stages."""
-        column = checks.cell_column(adata, key)
-        levels = pd.Categorical(column).remove_unused_categories()
+        levels = checks.cell_groups(adata, key)
         numbers = pd.to_numeric(levels.categories.astype(str), errors="coerce").to_numpy(float)
         if len(numbers) < 2 or np.isinf(numbers).any():
             raise InputError(

@@ -5,8 +5,8 @@ import pandas as pd
 from anndata import AnnData
 
 from ..core.base.counts import as_counts
+from ..core.base.vectors import membership
 from ..data import checks, slots
-from ..data.blocks import row_picker
 from ..data.host import is_host
 from ..errors import InputError
 from ..runtime.progress import log
@@ -66,7 +66,7 @@ def matched_counts(
                 f"No {what} matches: yours are named like {slots.listing(ours[:2])}, and those of the counts like "
                 f"{slots.listing(theirs[:2])}. Check that the counts are of the same samples and annotation."
             )
-    by_cell, by_gene = row_picker(rows, counts.n_obs), row_picker(columns, counts.n_vars).T.tocsr()
+    by_cell, by_gene = membership(rows, counts.n_obs), membership(columns, counts.n_vars).T.tocsr()
     layers = {
         name: as_counts(by_cell @ as_counts(layer) @ by_gene) for name, layer in named_counts(counts, ambiguous).items()
     }

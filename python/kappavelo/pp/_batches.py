@@ -17,16 +17,16 @@ from ..data.genes import kept_genes
 from ..data.lookup import usable_cells
 from ..runtime.progress import log
 from ..runtime.threads import in_threads
+from ..types import Array
 
 _MOST_PATCHES, _CELLS_PER_PATCH = 40, 30
 # Of the logs of a batch's capture of spliced counts. Less than this does not move a cell among its neighbours.
 _NOTICEABLE_VARIANCE = 0.04**2
 
 
-def match_batches(adata: AnnData, batch_key: str, key: str) -> bool:
+def match_batches(adata: AnnData, batch: Array, names: pd.Index, key: str) -> bool:
     """Cells are compared in `obsm[key]`. Returns whether the batches capture spliced genes differently."""
     usable, genes = usable_cells(adata), kept_genes(adata)
-    batch, names = batches.numbered(checks.cell_column(adata, batch_key), usable)
     cells = shuffled_cells(checks.count_layers(adata)[0], usable, genes)
     n_patches = int(np.clip(len(cells) // _CELLS_PER_PATCH, 2, _MOST_PATCHES))
     points = on_shared_axes(np.nan_to_num(checks.coordinates(adata, key)), batch, cells)

@@ -129,11 +129,11 @@ def pca(
     """
     checks.check_number("n_pcs", n_pcs, 1, 200, whole=True)
     settings = preset_named(preset)
-    n_pcs, scale, spliced = n_pcs or settings.n_pcs, count_scale(adata), batches.matched_counts(adata)[0]
+    n_pcs, scale, raw = n_pcs or settings.n_pcs, count_scale(adata), checks.count_layers(adata)[0]
     genes = np.flatnonzero(adata.var.get(slots.VARIABLE, flow_genes(adata)))
     transform = partial(_stabilised, genes=genes, settings=settings)
     with working("Principal components", n_threads):
-        cells = shuffled_cells(adata.layers[slots.SPLICED], scale > 0)[:SAMPLE_CELLS]
+        spliced, cells = batches.matched(adata, slots.SPLICED), shuffled_cells(raw, scale > 0)[:SAMPLE_CELLS]
         sample = take_cells(spliced, cells, transform, scale)
         components = fit_pca(sample, n_pcs, unit_variance=settings.scales_genes)
         adata.obsm[slots.COUNT_PCS] = per_cell(
@@ -144,21 +144,21 @@ def pca(
 
 def _cohorts(adata: AnnData, batch_key: str | None, use_rep: str | None) -> Array:
     """Each cell's, after its batch has been matched with the others. Batches of an earlier call are forgotten."""
-    if batch_key is not None:
-        batches.numbered(checks.cell_column(adata, batch_key), usable_cells(adata))  # refuses before anything changes
+    usable = usable_cells(adata)
+    numbered = None if batch_key is None else batches.numbered(checks.cell_column(adata, batch_key), usable)
     own, was_matched = slots.parameters(adata), batches.table(adata) is not None
     place_again = partial(pca, adata, preset=(preset := own.get("pca_preset", "default")), n_pcs=own.get("n_pcs"))
     batches.forget(adata)
     if was_matched and use_rep is None:
         place_again()
-    if batch_key is None:
+    if numbered is None:
         return np.zeros(adata.n_obs, np.intp)
     with step("Matching batches"):
-        genes_differ = match_batches(adata, batch_key, use_rep or slots.COUNT_PCS)
+        genes_differ = match_batches(adata, *numbered, use_rep or slots.COUNT_PCS)
         # Where size factors scale the components, a batch's unspliced capture moves its cells too.
         if use_rep is None and (genes_differ or preset_named(preset).scales_genes):
             place_again()
-    return batches.cohort_numbers(adata, usable_cells(adata))
+    return batches.cohort_numbers(adata, usable)
 
 
 def neighbors(

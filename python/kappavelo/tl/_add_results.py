@@ -8,9 +8,10 @@ from anndata import AnnData
 from scipy import sparse
 
 from ..core.base.counts import is_sparse
+from ..core.base.vectors import membership
 from ..data import host, slots
 from ..data.bases import all_bases, drawable_bases
-from ..data.blocks import is_lazy, row_picker
+from ..data.blocks import is_lazy
 from ..data.cache import working_on
 from ..errors import InputError
 from ..runtime.progress import log
@@ -42,7 +43,7 @@ def _positions(adata: AnnData, vel: AnnData) -> Array:
 def _on_cells_of(adata: AnnData, vel: AnnData) -> AnnData:
     """The result's own slots, for the user's cells and embeddings."""
     rows, obs = _positions(adata, vel), vel.obs.filter(slots.own_cell_slots(vel)).reset_index(drop=True)
-    same, picker = np.array_equal(rows, np.arange(vel.n_obs)), row_picker(rows, vel.n_obs)
+    same, picker = np.array_equal(rows, np.arange(vel.n_obs)), membership(rows, vel.n_obs)
 
     def counts(layer: Matrix) -> Matrix:
         return layer if same else picker @ layer

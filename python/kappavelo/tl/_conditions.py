@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from anndata import AnnData
 
-from ..core.base.vectors import reciprocal
-from ..core.batches.bulk import group_means, membership, on_shared_axes, patches_within
+from ..core.base.vectors import membership, reciprocal
+from ..core.batches.bulk import group_means, on_shared_axes, patches_within
 from ..core.batches.contrast import Pool
 from ..core.comparison.fate_shares import FateShares
 from ..core.comparison.movement import Movements

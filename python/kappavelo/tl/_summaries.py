@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from ..core.base.neighbors import Neighbors
-from ..core.base.vectors import reciprocal
+from ..core.base.vectors import membership, reciprocal
 from ..core.fates.transitions import transition_matrix
 from ..core.flow.pseudotime import pseudotime as time_along
 from ..data import checks, slots
@@ -80,10 +79,10 @@ def transitions(adata: AnnData, *, n_threads: int | None = None) -> None:
             adata.obsp[slots.TRANSITIONS] = transition_matrix(space.points, space.velocity, others, cache.usable)
 
 
-def _sums(state: Matrix, velocity: Matrix, membership: Sparse) -> Array:
+def _sums(state: Matrix, velocity: Matrix, members: Sparse) -> Array:
     """Each cluster's sum of velocities, then all cells' sums of states and of their squares."""
-    levels, counted = finite(state).astype(np.float64), np.ravel(membership.sum(axis=1))
-    return np.vstack([membership.T @ finite(velocity), counted @ levels, counted @ levels**2])
+    levels, counted = finite(state).astype(np.float64), np.ravel(members.sum(axis=1))
+    return np.vstack([members.T @ finite(velocity), counted @ levels, counted @ levels**2])
 
 
 @adds_to_result
@@ -121,13 +120,11 @@ def rank_genes(adata: AnnData, groupby: str, *, n_genes: int = 50, n_threads: in
     """
     checks.check_number("n_genes", n_genes, 1, whole=True)
     clusters = checks.cell_groups(adata, groupby)
-    cells = np.flatnonzero((clusters.codes >= 0) & CellCache.of(adata).has_arrow)
-    shape = adata.n_obs, len(clusters.categories)
-    membership = sparse.csr_matrix((np.ones(len(cells), np.float32), (cells, clusters.codes[cells])), shape)
+    members = membership(np.where(CellCache.of(adata).has_arrow, clusters.codes, -1), len(clusters.categories))
     with working("Ranking genes", n_threads):
-        sums = np.sum(map_cells(_sums, *state_and_velocity(adata), membership), axis=0)
-    mean = sums[:-2] * reciprocal(np.bincount(clusters.codes[cells], minlength=shape[1]))[:, None]
-    level, square = sums[-2:] / max(len(cells), 1)
+        sums = np.sum(map_cells(_sums, *state_and_velocity(adata), members), axis=0)
+    mean = sums[:-2] * reciprocal(members.getnnz(axis=0))[:, None]
+    level, square = sums[-2:] / max(members.nnz, 1)
     score = mean * reciprocal(np.sqrt(np.maximum(square - level**2, 0)))
     best = np.argsort(-score, axis=1, kind="stable")[:, :n_genes]
     cluster, rank = np.nonzero(np.take_along_axis(score, best, 1) > 0)

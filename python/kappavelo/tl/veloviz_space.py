@@ -22,8 +22,7 @@ def observed_states(adata: AnnData) -> tuple[Matrix, Array, Matrix]:
     """
     state, velocity = state_and_velocity(adata)
     if slots.SPLICED in adata.layers and slots.SIZE_FACTOR in adata.obs:
-        spliced = adata.layers[slots.SPLICED] if batches.table(adata) is None else CellCache.of(adata).counts[0]
-        return spliced, count_scale(adata), velocity
+        return batches.matched(adata, slots.SPLICED), count_scale(adata), velocity
     return state, np.ones(adata.n_obs, np.float32), velocity
 
 

@@ -1,6 +1,7 @@
 """Arithmetic on rows of vectors."""
 
 import numpy as np
+from scipy import sparse
 
 from ...types import Array, Sparse
 
@@ -24,6 +25,12 @@ def lengths(vectors: Array) -> Array:
 def unit(vectors: Array) -> Array:
     """Rows of length one; zero rows stay zero."""
     return np.asarray(vectors * reciprocal(lengths(vectors))[:, None])
+
+
+def membership(group: Array, n_groups: int) -> Sparse:
+    """Rows × groups, and a row of zeros for -1. Times a table, it picks each row's group; transposed, it sums them."""
+    rows = np.flatnonzero(group >= 0)
+    return sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, group[rows])), (len(group), n_groups))
 
 
 def row_shares(weights: Sparse) -> Sparse:

@@ -34,8 +34,8 @@ class Portraits:
     def of(cls, bulk: Bulk, batch: int) -> Portraits:
         return cls(*(table[batch] for table in vars(bulk).values()))
 
-    def plus(self, other: Portraits, times: float = 1) -> Portraits:
-        return Portraits(*(a + times * b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+    def plus(self, other: Portraits) -> Portraits:
+        return Portraits(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def projected(self, operator: Array, share: Share) -> tuple[Array, Array]:
         """`operator` (rows × patches) times the levels of s, and times those of u without the share."""
@@ -66,7 +66,7 @@ class Jury:
 
     def shortfall(self, first: Portraits, second: Portraits, places: Array) -> float:
         """How clearly one of the two lacks the other's lag in the patches that they share, as a z-score."""
-        shared = np.maximum(first.n_cells * second.n_cells * reciprocal(first.n_cells + second.n_cells), 0)
+        shared = first.n_cells * second.n_cells * reciprocal(first.n_cells + second.n_cells)
         if shared.sum() < _FEWEST_SHARED:
             return 0.0
         root = np.sqrt(shared)[:, None]

@@ -3,20 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from ...types import Array, Sparse
+from ...types import Array
 from ..base.neighbors import nearest
-from ..base.vectors import reciprocal
+from ..base.vectors import membership, reciprocal
 
 _AXES = 10
 _TRAINING_CELLS, _ROUNDS = 5000, 6
-
-
-def membership(group: Array, n_groups: int) -> Sparse:
-    """Cells × groups. A cell with a negative `group` is in none."""
-    cells = np.flatnonzero(group >= 0)
-    return sparse.csr_matrix((np.ones(len(cells), np.float32), (cells, group[cells])), (len(group), n_groups))
 
 
 def group_means(values: Array, group: Array, n_groups: int) -> Array:
@@ -69,7 +62,3 @@ class Bulk:
         """For each patch, the chance that two of its counts come from different batches."""
         total = self.depth.sum(axis=0)
         return np.asarray(np.maximum(total**2 - (self.depth**2).sum(axis=0), 0) * reciprocal(total**2))
-
-    def of(self, batches: Array, patches: Array) -> Bulk:
-        """Both are masks."""
-        return Bulk(*(table[np.ix_(batches, patches)] for table in vars(self).values()))

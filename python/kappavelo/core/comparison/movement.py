@@ -7,8 +7,7 @@ from scipy.linalg import null_space
 
 from ...runtime.threads import in_threads
 from ...types import Array
-from ..base.vectors import dots, lengths, reciprocal, unit
-from ..batches.bulk import membership
+from ..base.vectors import dots, lengths, membership, reciprocal, unit
 from ..batches.capture import excess_variance
 from ..batches.contrast import Contrast, Pool
 from .statistics import Difference

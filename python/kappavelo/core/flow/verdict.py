@@ -6,12 +6,11 @@ Tests are combined as Cauchy scores, cot(π·p): their weighted mean is again su
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtr, ndtri
 
 from ...runtime.threads import in_threads, spans
 from ...types import Array
-from ..base.vectors import dots, reciprocal, unit
+from ..base.vectors import dots, membership, reciprocal, unit
 from .direction import Orientation
 from .inputs import FlowInputs
 from .regions import Regions
@@ -79,8 +78,7 @@ def vote_z(area: Array, weight: Array) -> Array:
 def _moments(places: Array, field: Array, group: Array, n_groups: int) -> Array:
     """For each group of cells, the sum of (1, place) ⊗ (1, field). Those of a union add up."""
     left, right = (np.column_stack([np.ones(len(group)), values]) for values in (places, field))
-    inside = np.flatnonzero(group >= 0)
-    cells = sparse.csr_matrix((np.ones(len(inside)), (group[inside], inside)), (n_groups, len(group)))
+    cells = membership(group, n_groups).T.tocsr()
     moments = np.zeros((n_groups, left.shape[1], right.shape[1]))
     for total, own in zip(moments, np.split(cells.indices, cells.indptr[1:-1]), strict=False):
         total += left[own].T @ right[own]
