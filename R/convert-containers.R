@@ -1,6 +1,11 @@
 # Whatever holds the user's counts, as a SingleCellExperiment.
 
-.countNames <- c("spliced", "unspliced", "ambiguous", "mature", "nascent")
+# These are added to the spliced or the unspliced counts.
+.partNames <- c("ambiguous", "spanning")
+.ambiguousRule <- "ambiguous_counts"
+.countNames <- c(
+    "spliced", "unspliced", "mature", "nascent", "exon", "intron", .partNames
+)
 
 .seuratCounts <- function(x) {
     counts <- list()
@@ -25,19 +30,15 @@
 
 .fromSeurat <- function(x) {
     counts <- .seuratCounts(x)
-    leading <- c(intersect(.countNames, names(counts)), names(counts))[1]
-    genes <- rownames(counts[[leading]])
-    # Seurat filters each assay's genes apart.
-    for (name in intersect(.countNames, names(counts))) {
-        genes <- intersect(genes, rownames(counts[[name]]))
-    }
-    fits <- vapply(counts, function(values) {
+    # Seurat filters each assay's genes apart, and an integrated one has few.
+    own <- names(counts) %in% .countNames
+    leading <- own & !names(counts) %in% .partNames
+    if (!any(leading)) leading <- which.max(vapply(counts, nrow, 0L))
+    genes <- unique(unlist(lapply(counts[leading], rownames)))
+    fits <- own | vapply(counts, function(values) {
         all(genes %in% rownames(values), colnames(x) %in% colnames(values))
     }, TRUE)
-    assays <- lapply(counts[fits], function(values) {
-        same <- identical(dimnames(values), list(genes, colnames(x)))
-        if (same) values else values[genes, colnames(x), drop = FALSE]
-    })
+    assays <- lapply(counts[fits], .laidOut, genes, colnames(x))
     sce <- SingleCellExperiment::SingleCellExperiment(
         assays,
         colData = S4Vectors::DataFrame(x[[]], check.names = FALSE),
@@ -46,6 +47,7 @@
             unname(places[match(colnames(x), rownames(places)), , drop = FALSE])
         })
     )
+    S4Vectors::metadata(sce)[[.ambiguousRule]] <- x@misc[[.ambiguousRule]]
     attr(sce, "lost") <- sprintf("assay %s", names(counts)[!fits])
     kept <- x@misc[[.resultName]]
     if (methods::is(kept, "SingleCellExperiment") &&
@@ -77,16 +79,33 @@
         SummarizedExperiment::rowData(sce) <- SummarizedExperiment::rowData(x)
         return(sce)
     }
-    shapes <- if (is.list(x)) unique(lapply(x, dim))
-    if (length(shapes) != 1 || length(shapes[[1]]) != 2) {
+    if (!is.list(x) || !length(x) || any(lengths(lapply(x, dim)) != 2)) {
         .refuse(
             "Expected a SingleCellExperiment, a SummarizedExperiment, a ",
-            "Seurat object or a named list of genes x cells matrices of one ",
-            "size, not this ", class(x)[1], "."
+            "Seurat object or a named list of genes x cells matrices, not ",
+            "this ", class(x)[1], "."
         )
     }
-    if (length(unique(Filter(length, lapply(x, dimnames)))) > 1) {
-        .refuse("The matrices differ in their genes or cells, or their order.")
+    SingleCellExperiment::SingleCellExperiment(.aligned(x))
+}
+
+# dropEst's matrices each list only the genes and cells that they count.
+.aligned <- function(matrices) {
+    named <- Filter(length, lapply(matrices, function(x) unname(dimnames(x))))
+    if (length(unique(lapply(matrices, dim))) == 1 &&
+        length(unique(named)) <= 1) {
+        return(matrices)
     }
-    SingleCellExperiment::SingleCellExperiment(x)
+    sides <- lapply(seq_len(2), function(side) {
+        lapply(matrices, function(x) dimnames(x)[[side]])
+    })
+    shared <- vapply(sides, function(own) length(Reduce(intersect, own)), 0L)
+    if (any(shared == 0)) {
+        .refuse(
+            "The matrices differ in their genes or cells, and share no names ",
+            "to match them by."
+        )
+    }
+    all <- lapply(sides, function(own) unique(unlist(own)))
+    lapply(matrices, .laidOut, all[[1]], all[[2]])
 }

@@ -1,7 +1,8 @@
 # Reading and writing .rds files.
 
+# R warns of text that the locale cannot show, and that is no damage.
 .readObject <- function(path) {
-    tryCatch(readRDS(path), condition = function(cause) {
+    tryCatch(suppressWarnings(readRDS(path)), error = function(cause) {
         .refuse(
             "It is truncated, damaged or no .rds file (",
             conditionMessage(cause), ")."
@@ -11,9 +12,4 @@
 
 .writeObject <- function(x, path) {
     saveRDS(x, path, compress = FALSE)
-}
-
-.isWrittenResult <- function(path) {
-    x <- .attempt(.readObject, path)
-    isS4(x) && isTRUE(attr(x, "metadata")$kappavelo_written)
 }

@@ -10,9 +10,9 @@
     cells <- seq_len(ncol(x))
     groups <- split(cells, (cells - 1L) %/% max(1L, 2e7 %/% nrow(x)))
     blocks <- lapply(unname(groups), function(group) {
-        .asSparse(unname(as.matrix(x[, group, drop = FALSE])))
+        .asSparse(methods::as(x[, group, drop = FALSE], "sparseMatrix"))
     })
-    gather <- function(part) unlist(lapply(blocks, part))
+    gather <- function(part) unlist(lapply(blocks, part), use.names = FALSE)
     methods::new("dgCMatrix",
         Dim = dim(x),
         i = gather(function(block) block@i),
@@ -24,12 +24,35 @@
 .packMatrix <- function(x) {
     if (methods::is(x, "sparseMatrix")) return(.asSparse(x))
     if (methods::is(x, "DelayedArray")) return(.readInBlocks(x))
+    # SparseArray and BPCells are no Matrix, but know how to become one.
+    if (isS4(x) && !methods::is(x, "Matrix") &&
+        methods::canCoerce(x, "dgCMatrix")) {
+        return(methods::as(x, "dgCMatrix"))
+    }
     x <- as.matrix(x)
     if (!is.numeric(x) && !is.logical(x)) {
         .refuse("A matrix holds ", typeof(x), " values. Give numbers.")
     }
     if (is.logical(x) || is.integer(x) && anyNA(x)) storage.mode(x) <- "double"
     x
+}
+
+# In the order of `genes` and `cells`, with zeros for those that it lacks.
+.laidOut <- function(x, genes, cells) {
+    if (identical(unname(dimnames(x)), list(genes, cells))) return(x)
+    if (anyDuplicated(rownames(x)) || anyDuplicated(colnames(x))) {
+        .refuse("The matrices differ, and names repeat within one of them.")
+    }
+    picker <- function(own, all) {
+        at <- match(own, all)
+        Matrix::sparseMatrix(at[!is.na(at)], which(!is.na(at)), x = 1,
+            dims = c(length(all), length(own))
+        )
+    }
+    laid <- picker(rownames(x), genes) %*% .asSparse(.packMatrix(x)) %*%
+        Matrix::t(picker(colnames(x), cells))
+    dimnames(laid) <- list(genes, cells)
+    laid
 }
 
 # Graphs travel with a column for each source cell.

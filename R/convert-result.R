@@ -85,6 +85,6 @@
     counts <- parts
     counts$layers <- parts$layers[names(parts$layers) %in% .countNames]
     counts$obs$items <- counts$var$items <- counts$obsm <- counts$obsp <- list()
-    counts$uns <- .pack(list(kappavelo_written = TRUE))
+    counts$uns <- .pack(list())
     .storeResult(.unpackExperiment(counts), parts)
 }

@@ -1,7 +1,9 @@
 # Getting velocities out of the user's object, and results back into it.
 
 # Only some runs write these.
-.occasionalColumns <- c("velocity_pace", "velocity_batch", "velocity_time")
+.occasionalColumns <- c(
+    "velocity_pace", "velocity_batch", "velocity_time", "velocity_left_out"
+)
 
 .checkName <- function(name, known, what) {
     if (is.null(name)) return()
@@ -37,13 +39,20 @@
 }
 
 .lineagePairs <- function(lineage) {
-    if (is.list(lineage) && !is.data.frame(lineage)) {
-        if (any(lengths(lineage) != 2)) {
-            .refuse("Each pair of the lineage needs a parent and a child.")
-        }
-        lineage <- do.call(rbind, lapply(lineage, as.character))
+    if (!length(lineage)) return()
+    if (is.data.frame(lineage)) {
+        # as.matrix() would pad numbers with spaces.
+        lineage <- do.call(cbind, lapply(lineage, as.character))
     }
-    if (!is.null(lineage)) matrix(as.character(as.matrix(lineage)), ncol = 2)
+    pairs <- if (is.matrix(lineage)) asplit(lineage, 1) else lineage
+    if (!is.list(pairs)) pairs <- list(pairs)
+    if (any(lengths(pairs) != 2)) {
+        .refuse(
+            "Each pair of the lineage needs a parent and a child: ",
+            "list(c(\"A\", \"B\"), c(\"B\", \"C\")), or a table of two columns."
+        )
+    }
+    unname(do.call(rbind, lapply(pairs, as.character)))
 }
 
 # Seurat plots columns, and would take a reduction of fates for an embedding.

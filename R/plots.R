@@ -1,7 +1,11 @@
 .ink <- "#1b1b1f"
 
 .colourValues <- function(x, name) {
-    if (name %in% names(colData(x))) return(x[[name]])
+    record <- if (.hasResult(x)) metadata(.result(x))$kappavelo
+    if (name %in% names(colData(x))) {
+        isClusters <- identical(name, record$parameters$cluster_key)
+        return(if (isClusters) as.factor(x[[name]]) else x[[name]])
+    }
     isGene <- function(y) is.character(name) && name %in% rownames(y)
     result <- if (.hasResult(x)) .result(x) else x
     if (isGene(result) && "Ms" %in% assayNames(result)) {

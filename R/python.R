@@ -112,19 +112,44 @@ installVelocityPython <- function(python = Sys.which("python3"),
         c(.ownPython(), "-m", "pip", "install", "-r", requirements)
     )
     if (dry.run) return(commands)
-    found <- if (nzchar(Sys.which(python))) {
-        sub("^Python ([0-9.]+).*", "\\1", system2(python, "-V", stdout = TRUE))
-    }
-    if (!length(found) || numeric_version(found) < .oldestPython) {
+    if (!.isRecent(python)) {
         .refuse(
             "Install Python ", .oldestPython, " or later, and give its path ",
             "as `python`."
         )
     }
+    # A venv cannot be moved into place, so an earlier one steps aside.
+    folder <- dirname(dirname(.ownPython()))
+    earlier <- tempfile("venv", dirname(folder))
+    if (dir.exists(folder)) file.rename(folder, earlier)
+    unwanted <- folder
+    on.exit({
+        unlink(unwanted, recursive = TRUE)
+        if (dir.exists(earlier)) file.rename(earlier, folder)
+    })
     for (command in commands) {
-        if (system2(command[1], shQuote(command[-1])) != 0) {
+        if (.runPython(command[1], command[-1]) != 0) {
             .refuse("This failed: ", paste(command, collapse = " "))
         }
     }
+    unwanted <- earlier
     invisible(commands)
+}
+
+# R puts the system's libraries first, and a Python from pyenv or conda would
+# then load the system's libpython. They are searched last in any case.
+.runPython <- function(python, arguments, ...) {
+    libraries <- strsplit(Sys.getenv("LD_LIBRARY_PATH"), ":")[[1]]
+    own <- grep("^(/usr)?/lib", libraries, value = TRUE, invert = TRUE)
+    env <- if (length(libraries)) {
+        paste0("LD_LIBRARY_PATH=", shQuote(paste(own, collapse = ":")))
+    }
+    system2(python, shQuote(arguments), env = as.character(env), ...)
+}
+
+.isRecent <- function(python) {
+    if (!nzchar(Sys.which(python))) return(FALSE)
+    said <- .runPython(python, "-V", stdout = TRUE)[1]
+    found <- numeric_version(sub("^Python ([0-9.]+).*", "\\1", said), FALSE)
+    isTRUE(found >= .oldestPython)
 }

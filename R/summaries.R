@@ -12,6 +12,8 @@
 #' @param file The `.html` file to write.
 #' @param dimred The embedding to draw on; by default the best there is.
 #' @param title The page's title.
+#' @param overwrite Replace whatever is at `file`. By default only an earlier
+#'   report is replaced, unless it has been changed.
 #' @param condition,sample The `colData` columns with conditions to compare, as
 #'   [compareVelocity()] does, and with their samples.
 #'
@@ -52,12 +54,13 @@ rankVelocityGenes <- function(x, clusters, n.genes = NULL) {
 #' @rdname velocityDirection
 #' @export
 velocityReport <- function(x, file, colour_by = NULL, dimred = NULL, # nolint
-                           title = NULL, condition = NULL, sample = NULL) {
+                           title = NULL, condition = NULL, sample = NULL,
+                           overwrite = FALSE) {
     x <- .asExperiment(x)
     .python("report", list(x = .velocityParts(x)),
         path = path.expand(file), color = colour_by,
         dimred = .dimredName(x, dimred), title = title,
-        condition_key = condition, sample_key = sample
+        condition_key = condition, sample_key = sample, overwrite = overwrite
     )
     invisible(file)
 }

@@ -31,6 +31,31 @@
     seq_len(size) %in% seq_len(size)[chosen]
 }
 
+# As a mask, since Python sees no names of cells.
+.root <- function(root, sce, clusters) {
+    labels <- if (!is.null(clusters)) sce[[clusters]]
+    couldBeCells <- if (is.numeric(root)) all(root %in% seq_len(ncol(sce))) else
+        all(root %in% colnames(sce))
+    if (is.logical(root) || !all(root %in% labels)) {
+        isName <- is.character(root) && length(root) == 1
+        if (!is.null(labels) && isName && !couldBeCells) {
+            .refuse(
+                "Unknown cluster '", root, "'. The clusters are ",
+                .quoted(sort(unique(labels))), "."
+            )
+        }
+        return(.mask(root, colnames(sce), ncol(sce), "root"))
+    }
+    isNumbered <- is.numeric(root) && is.numeric(labels) && length(root) == 1
+    if (couldBeCells && !isNumbered) {
+        .refuse(
+            "The root ", .quoted(root), " could mean clusters or cells. Give ",
+            "a logical vector, such as x$", clusters, " == \"", root[1], "\"."
+        )
+    }
+    labels %in% root
+}
+
 # Arrows and graphs of an earlier run would be taken for this one's.
 .withoutResult <- function(x) {
     force(x) # S4 dispatch would reword an error in the argument.
@@ -64,16 +89,15 @@
     included <- if (!is.null(include.row)) {
         .mask(include.row, rownames(sce), nrow(sce), "include.row")
     }
-    isCluster <- length(root) == 1 && !is.numeric(root) && !is.null(clusters)
-    if (!is.null(root) && !(isCluster && !root %in% colnames(sce))) {
-        root <- .mask(root, colnames(sce), ncol(sce), "root")
-    }
-    genes <- if (is.null(rownames(sce))) seq_len(nrow(sce)) else rownames(sce)
+    if (!is.null(root)) root <- .root(root, sce, clusters)
+    genes <- .withoutNA(rownames(sce))
+    if (!length(genes)) genes <- seq_len(nrow(sce))
     input <- .packParts(sce, .countAssays(sce, assay.spliced, assay.unspliced),
         obs = list2DF(as.list(colData(sce))[unique(c(clusters, batch, time))]),
         var = S4Vectors::DataFrame(.row = seq_along(genes), row.names = genes),
         dimreds = dimreds[drawable | names(dimreds) %in% use.dimred],
-        graphs = list(), uns = list()
+        graphs = list(),
+        uns = metadata(sce)[names(metadata(sce)) == .ambiguousRule]
     )
     parts <- .python("estimate", list(x = input),
         method = method, use_rep = use.dimred, cluster_key = clusters,
@@ -97,18 +121,19 @@
 #'
 #' @param x Raw counts: a SingleCellExperiment, a SummarizedExperiment, a Seurat
 #'   object, or a named list of genes x cells matrices. Matrices may be dense,
-#'   sparse or delayed.
+#'   sparse or delayed. Those of a list are matched by their names.
 #' @param ... Passed to the method.
 #' @param assay.spliced,assay.unspliced The assays with the counts. By default
-#'   `spliced` (or `mature`, or `counts`) plus any `ambiguous`, and `unspliced`
-#'   (or `nascent`).
+#'   `spliced` (or `mature`, `exon` or `counts`) plus any `ambiguous`, and
+#'   `unspliced` (or `nascent` or `intron`) plus any `spanning`.
 #' @param preset `"default"`, or `"paper"` for the method as published.
 #' @param clusters The `colData` column that holds the clusters. Each gets a
 #'   verdict of its own.
 #' @param lineage Known pairs of parent and child clusters: a list of pairs, or
 #'   a table of two columns. They guide the fit, and a message says where the
 #'   counts contradict them.
-#' @param root The cluster or the cells that the process starts from.
+#' @param root The clusters or the cells that the process starts from. What
+#'   could mean either is refused.
 #' @param batch The `colData` column with the samples or batches. They get one
 #'   fit, which allows for each one's depth and capture. Each has a verdict, and
 #'   one that clearly moves otherwise keeps its own arrows.

@@ -62,13 +62,13 @@ ecoVelo(x, ...)
 \arguments{
 \item{x}{Raw counts: a SingleCellExperiment, a SummarizedExperiment, a Seurat
 object, or a named list of genes x cells matrices. Matrices may be dense,
-sparse or delayed.}
+sparse or delayed. Those of a list are matched by their names.}
 
 \item{...}{Passed to the method.}
 
 \item{assay.spliced, assay.unspliced}{The assays with the counts. By default
-\code{spliced} (or \code{mature}, or \code{counts}) plus any \code{ambiguous}, and \code{unspliced}
-(or \code{nascent}).}
+\code{spliced} (or \code{mature}, \code{exon} or \code{counts}) plus any \code{ambiguous}, and
+\code{unspliced} (or \code{nascent} or \code{intron}) plus any \code{spanning}.}
 
 \item{preset}{\code{"default"}, or \code{"paper"} for the method as published.}
 
@@ -79,7 +79,8 @@ verdict of its own.}
 a table of two columns. They guide the fit, and a message says where the
 counts contradict them.}
 
-\item{root}{The cluster or the cells that the process starts from.}
+\item{root}{The clusters or the cells that the process starts from. What
+could mean either is refused.}
 
 \item{batch}{The \code{colData} column with the samples or batches. They get one
 fit, which allows for each one's depth and capture. Each has a verdict, and

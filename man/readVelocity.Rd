@@ -5,7 +5,7 @@
 \alias{attachVelocityCounts}
 \title{Read spliced and unspliced counts}
 \usage{
-readVelocity(path, ambiguous = NULL)
+readVelocity(path, ambiguous = NULL, annotation = NULL)
 
 attachVelocityCounts(x, counts, sample = NULL, ambiguous = NULL)
 }
@@ -15,6 +15,10 @@ not. Several paths are joined as samples, which take the vector's names.}
 
 \item{ambiguous}{Where counts go that fit both kinds: \code{"spliced"} (the
 default), \code{"unspliced"} or \code{"drop"}.}
+
+\item{annotation}{The path of a text table with a row for each cell, or
+several, as Loupe and Seurat export them. The result then has the cells of
+the first table, its embeddings as \code{reducedDims}, and its other columns.}
 
 \item{x}{A SingleCellExperiment, a SummarizedExperiment or a Seurat object.}
 

@@ -17,7 +17,8 @@ velocityReport(
   dimred = NULL,
   title = NULL,
   condition = NULL,
-  sample = NULL
+  sample = NULL,
+  overwrite = FALSE
 )
 }
 \arguments{
@@ -35,6 +36,9 @@ velocityReport(
 
 \item{condition, sample}{The \code{colData} columns with conditions to compare, as
 \code{\link[=compareVelocity]{compareVelocity()}} does, and with their samples.}
+
+\item{overwrite}{Replace whatever is at \code{file}. By default only an earlier
+report is replaced, unless it has been changed.}
 }
 \value{
 \code{velocityDirection()}: a list with \code{supported} (whether any

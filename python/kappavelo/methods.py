@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
+from typing import Any
 
 from anndata import AnnData
 
@@ -36,7 +37,7 @@ class Method:
             if name not in ("adata", "preset", "cluster_key", "n_threads")
         ]
 
-    def checked(self, options: Mapping[str, object]) -> dict[str, object]:
+    def checked(self, options: Mapping[str, object]) -> dict[str, Any]:
         """Those that are given."""
         given = {name: value for name, value in options.items() if value is not None}
         if unknown := [name for name in given if name not in self.options]:

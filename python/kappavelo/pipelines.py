@@ -4,6 +4,7 @@ from copy import deepcopy
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 from anndata import AnnData
 
 from . import pp, tl
@@ -13,14 +14,16 @@ from .data import checks, memory, slots
 from .data.bases import drawable_bases
 from .data.blocks import is_lazy, working
 from .data.cache import CellCache
+from .data.counts import named_counts
 from .data.genes import kept_genes
 from .data.host import HIDDEN
 from .data.presets import preset_named
-from .data.prior import Prior
+from .data.prior import Prior, as_pairs, root_mask
+from .data.spreading import among_all_barcodes
 from .errors import InputError
-from .io.layers import as_anndata, named_counts
+from .io.objects import as_anndata
 from .methods import Method, method_named
-from .types import Lineage, PresetName, Selection
+from .types import Array, Lineage, PresetName, Selection
 
 # Graphs, components and their temporaries.
 _BYTES_PER_CELL = 3500
@@ -43,13 +46,22 @@ def _start(data: AnnData, **columns: str | None) -> AnnData:
         if key not in HIDDEN and (key == slots.COUNT_PCS or not slots.is_derived(adata, key))
     }
     vel.uns = {
-        key: deepcopy(value) for key, value in adata.uns.items() if key.endswith("_colors") or key == slots.DIMRED_NAMES
+        key: deepcopy(value)
+        for key, value in adata.uns.items()
+        if key.endswith("_colors") or key in (slots.DIMRED_NAMES, slots.AMBIGUOUS_RULE)
     }
-    for key in filter(None, columns.values()):
+    for key in (key for key in columns.values() if key is not None):
         checks.cell_column(vel, key)
-    setattr(vel, slots.SOURCES, getattr(adata, slots.SOURCES, []))
     slots.note_parameters(vel, **columns)
     return vel
+
+
+def _few_cells(vel: AnnData) -> Array | None:
+    """A mask of the cells, if most barcodes are none. The work is then done on the cells alone."""
+    is_cell = vel.obs[slots.UNSPLICED_SHARE].lt(1).to_numpy()
+    if slots.LEFT_OUT in vel.obs:
+        is_cell = is_cell & vel.obs[slots.LEFT_OUT].isna().to_numpy()
+    return is_cell if 2 * is_cell.sum() < vel.n_obs else None
 
 
 def _check_memory(vel: AnnData, method: Method, lazy: bool, with_x: bool) -> None:
@@ -89,7 +101,9 @@ def run(
     vel, preset = _start(adata, cluster_key=cluster_key, batch_key=batch_key), method.preset
     # What can be refused is refused before the work.
     given = method.checked(options)
-    Prior.of(vel, cluster_key, options.get("lineage"), options.get("root"), options.get("time_key"))
+    readers = {"lineage": as_pairs, "root": lambda root: root_mask(vel, root, cluster_key)}
+    given |= {name: read(given[name]) for name, read in readers.items() if name in given}
+    Prior.of(vel, cluster_key, given.get("lineage"), given.get("root"), given.get("time_key"))
     lazy = lazy or any(map(is_lazy, vel.layers.values()))
     if lazy and not method.can_be_lazy:
         raise InputError(
@@ -109,6 +123,10 @@ def run(
             exclude_genes=exclude_genes,
             include_genes=include_genes,
         )
+        whole, is_cell = vel, None if lazy else _few_cells(vel)
+        if is_cell is not None:
+            vel = whole[is_cell].copy()
+            given |= {"root": given["root"][is_cell]} if "root" in given else {}
         _check_memory(vel, method, lazy, with_x)
         if filter_first:
             pp.filter_genes(vel)
@@ -129,6 +147,8 @@ def run(
                 tl.embed(vel, "force")
             if cluster_key is not None:
                 tl.rank_genes(vel, cluster_key)
+        if is_cell is not None:
+            vel = among_all_barcodes(vel, whole, np.where(is_cell, np.cumsum(is_cell) - 1, -1))
         if with_x:
             pp.expression(vel)
     return vel
@@ -167,7 +187,8 @@ def kappa_velo(
         Known (parent, child) pairs of the clusters in `cluster_key`. They guide the default, and filter the genes of
         `preset="paper"`.
     root
-        The cells that the process starts from: their names or positions, a mask, or a cluster's name.
+        The cells that the process starts from: their names or positions, a mask, or the names of clusters. What could
+        mean either cells or clusters is refused.
     time_key
         The column of `obs` with the sampling times: numbers, or ordered labels. They guide the default. Where numbers
         constrain it, velocities and rates are per unit of those times.

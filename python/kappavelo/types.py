@@ -1,6 +1,6 @@
 """Type aliases shared by the package."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
 
@@ -18,7 +18,7 @@ type Sources = FilePath | Sequence[FilePath] | Mapping[str, FilePath]
 type PresetName = Literal["default", "paper"]
 type AmbiguousRule = Literal["spliced", "unspliced", "drop"]
 # (parent, child) pairs of clusters.
-type Lineage = Sequence[Sequence[str | int]]
+type Lineage = Iterable[Sequence[str | int]]
 # Cells or genes: by name, by position, or as a mask.
 type Selection = str | int | Collection[str] | Collection[int] | Array
 # Where lineages end: clusters by name, or the cells of each end.

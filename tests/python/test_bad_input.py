@@ -22,6 +22,9 @@ def with_one(value):
         ("unspliced", with_one(np.inf), "infinite"),
         ("spliced", np.log1p, "log-transformed.*raw counts"),
         ("spliced", lambda counts: np.log2(1 + 1e4 * counts / counts.sum(axis=1, keepdims=True)), "log-transformed"),
+        ("spliced", lambda counts: np.log2(1 + counts), "log-transformed"),
+        ("unspliced", lambda counts: np.log2(1 + counts // 4).astype(np.float32), "log-transformed"),
+        ("unspliced", lambda counts: np.log10(1 + counts), "log-transformed"),
         ("unspliced", np.zeros_like, "'unspliced' counts are all zero.*introns"),
     ],
 )
@@ -39,6 +42,7 @@ def test_bad_counts_are_named(tree, method, layer, change, message):
         ({"lineage": ["stage 1", "stage 2"], "cluster_key": "clusters"}, "pairs"),
         ({"cluster_key": "leiden"}, "no 'leiden'.*'clusters'"),
         ({"batch_key": "true_time"}, "too many to name each cell's batch"),
+        ({"batch_key": ["clusters", "branch"]}, "one name of obs, not a list"),
         ({"root": ["cell1", "nobody"]}, "Unknown root cells: 'nobody'"),
         ({"use_rep": "X_harmony"}, "no 'X_harmony'.*'X_umap'"),
         ({"preset": "fast"}, "'default', 'paper'"),
@@ -80,6 +84,24 @@ def test_a_job_that_cannot_fit_is_refused_with_the_way_out(tree, monkeypatch):
     monkeypatch.setattr(memory, "available_bytes", lambda: 1000)
     with pytest.raises(kv.InputError, match=r"needs about .* GB.*zarr"):
         kv.kappa_velo(tree)
+
+
+@pytest.mark.parametrize(
+    ("own", "limits"),
+    [
+        ("0::/", {"memory.max": 10**9}),
+        ("0::/slurm/job/step", {"slurm/job/memory.max": 10**9, "slurm/job/step/memory.max": "max"}),
+        ("5:cpu:/\n4:memory:/job/step", {"memory/job/memory.limit_in_bytes": 10**9, "memory.max": 1}),
+    ],
+)
+def test_the_limit_of_a_container_or_batch_job_counts(own, limits, tmp_path, monkeypatch):
+    for name, text in (limits | {"own": own}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
+    assert list(memory._cgroup_limits()) == [10**9]
+    assert memory.available_bytes() < 10**9
 
 
 @pytest.mark.parametrize("step", [kv.pp.smooth, kv.tl.fit_kinetics, kv.tl.fit_kappa, kv.tl.project, kv.tl.veloviz])

@@ -1,6 +1,8 @@
 """The command line and the report."""
 
+import os
 import re
+import resource
 import shlex
 import signal
 import subprocess
@@ -8,6 +10,7 @@ import sys
 from functools import partial
 
 import kappavelo as kv
+import psutil
 import pytest
 from helpers import assert_same, assert_same_result
 from kappavelo.cli import main
@@ -95,14 +98,76 @@ def test_bad_input_gives_one_line_and_no_file(folder, arguments, message, capsys
     assert names(folder) == ["in.h5ad"]
 
 
-def test_ctrl_c_leaves_no_file(folder):
-    command = [sys.executable, "-m", "kappavelo", "run", "in.h5ad", "-o", "out.h5ad", "--report", "page.html", "-v"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=HEED_CTRL_C) as process:
-        next(line for line in process.stderr if line.startswith("All of kappa-velo"))
-        process.send_signal(signal.SIGINT)
+def started(arguments, prepare=HEED_CTRL_C, **environment):
+    command = [sys.executable, "-m", "kappavelo", "run", *shlex.split(arguments)]
+    return subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=prepare, env=os.environ | environment
+    )
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGTERM])
+def test_ctrl_c_leaves_no_file(folder, number):
+    with started("in.h5ad -o out.h5ad --report page.html -v") as process:
+        next(line for line in process.stderr if line.startswith("Arrows"))
+        assert len(names(folder)) > 1
+        process.send_signal(number)
         assert process.stderr.read().endswith("kappavelo: stopped\n")
     assert process.returncode == 130
     assert names(folder) == ["in.h5ad"]
+
+
+@pytest.mark.parametrize("output", ["out.h5ad", "out.zarr"])
+def test_a_full_disk_gives_one_line_with_the_path(folder, output):
+    with started(f"in.h5ad -o {output}", partial(resource.setrlimit, resource.RLIMIT_FSIZE, (10**5, 10**5))) as process:
+        assert process.stderr.read().endswith(f"kappavelo: {folder / output} could not be written: File too large.\n")
+    assert process.returncode == 1
+    assert names(folder) == ["in.h5ad"]
+
+
+def test_a_full_kernel_cache_does_not_stop_the_run(folder):
+    code = "import numpy; from kappavelo.core.base.counts import totals; print(totals(numpy.eye(2)).per_cell)"
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", code],
+        preexec_fn=partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100, 100)),
+        env=os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")},
+        capture_output=True,
+        check=True,
+    )
+    assert done.stdout == b"[1. 1.]\n"
+
+
+def test_a_job_that_ulimit_would_end_is_refused(folder, capsys):
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 10**8, before[1]))
+    try:
+        assert run("in.h5ad -o out.h5ad") == 1
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
+    assert "GB are free" in capsys.readouterr().err
+
+
+def test_other_files_are_replaced_only_by_force_and_the_input_never(folder, capsys):
+    for name in ("out.h5ad", "page.html"):
+        (folder / name).write_text("mine")
+        assert run("in.h5ad -o out.h5ad --report page.html") == 1
+        assert f"{name} exists" in capsys.readouterr().err
+        assert run("in.h5ad -o out.h5ad --report page.html --force") == 0
+    assert run("in.h5ad -o out.h5ad --report page.html") == 0
+    assert run("in.h5ad -o in.h5ad --force") == 1
+
+
+def test_a_column_that_only_one_input_has_is_saved(folder, tree):
+    tree.obs["note"], tree.obs["passed"] = tree.obs_names, True
+    kv.write(tree, "other.h5ad")
+    assert run("in.h5ad other.h5ad -o out.h5ad") == 0
+    assert kv.read("out.h5ad").obs[["note", "passed"]].count().tolist() == [700, 700]
+
+
+def test_what_cannot_be_saved_is_found_before_the_fit(folder, tree, monkeypatch, capsys):
+    monkeypatch.delattr("kappavelo.pipelines.run")
+    tree.obs[[]].assign(_index="reserved").to_csv("cells.csv")
+    assert run("in.h5ad -o out.h5ad --annotation cells.csv") == 1
+    assert "'_index' is a reserved name" in capsys.readouterr().err
 
 
 def test_help_imports_no_numerics():

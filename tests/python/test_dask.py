@@ -7,6 +7,7 @@ import sys
 import kappavelo as kv
 import pytest
 from helpers import assert_same, assert_same_result
+from kappavelo.cli import main
 from kappavelo.data.cache import CellCache
 from kappavelo.data.provenance import State
 
@@ -94,3 +95,30 @@ def test_the_command_line_survives_a_killed_worker(store, in_memory, cluster, tm
         log = process.stderr.read()
     assert process.returncode == 0, log
     assert_saved_alike(tmp_path / "vel.zarr", in_memory)
+
+
+def test_relative_paths_and_an_h5ad_work_on_a_cluster(store, in_memory, cluster, monkeypatch):
+    with distributed.Client(cluster):
+        monkeypatch.chdir(store.parent)
+        counts = kv.read(store.name, lazy=True)
+        vel = kv.kappa_velo(counts)
+        for name in ("vel.h5ad", "vel.zarr"):
+            kv.write(vel, name)
+            assert_saved_alike(name, in_memory)
+
+
+def test_a_worker_that_sees_another_folder_stops_the_run_before_the_work(store, cluster, tmp_path, monkeypatch, capsys):
+    def hide(folder):
+        from pathlib import Path
+
+        Path.rglob = lambda path, pattern: [] if path.is_relative_to(folder) else path.glob(f"**/{pattern}")
+
+    monkeypatch.delattr("kappavelo.pipelines.run")
+    for folder in (tmp_path, store):
+        with distributed.Client(cluster) as client:
+            client.run(hide, folder, workers=list(client.nthreads())[:1])
+        assert (
+            main(["run", str(store), "-o", str(tmp_path / "vel.zarr"), "--scheduler", cluster.scheduler_address]) == 1
+        )
+        assert f"do not see the files that this process sees in {folder}" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())

@@ -182,7 +182,7 @@ kv.kappa_velo(kv.simulate.counts(n_cells=100, n_genes=50))
 print(*sys.modules)"""
     on_import, after_run = (set(line.split()) for line in python(code).stdout.splitlines())
     assert not on_import & {"numpy", "anndata", "numba"}
-    assert not after_run & {"matplotlib", "umap", "pynndescent", "openTSNE", "faiss", "rpy2"}
+    assert not after_run & {"matplotlib", "umap", "pynndescent", "openTSNE", "rpy2"}
 
 
 def test_a_progress_bar_leaves_no_thread_to_hang_a_fork():

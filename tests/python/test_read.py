@@ -9,9 +9,26 @@ import kappavelo as kv
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from helpers import assert_same, dense
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import io, sparse
-from tool_output import AMBIGUOUS, BARCODES, IDS, SPLICED, UNSPLICED, WRITERS, loom, starsolo
+from tool_output import (
+    AMBIGUOUS,
+    BARCODES,
+    IDS,
+    SPLICED,
+    SYMBOLS,
+    UNSPLICED,
+    WRITERS,
+    alevin_fry,
+    kb_nac,
+    loom,
+    made,
+    old_starsolo,
+    starsolo,
+)
 
 
 def assert_counts(adata, spliced=SPLICED + AMBIGUOUS, unspliced=UNSPLICED):
@@ -168,3 +185,91 @@ def test_a_zarr_store_reads_like_an_h5ad(tree, tmp_path):
     found = kv.read(tmp_path)
     assert_same(found.layers, tree.layers)
     pd.testing.assert_frame_equal(found.obs, tree.obs)
+
+
+def test_kbs_loom_its_filtered_cells_and_its_batches(real_data):
+    formats = real_data / "data/formats"
+    whole = kv.read(formats / "kb_filtered/counts_unfiltered")
+    assert_counts(kv.read(formats / "kb_loom"), *(dense(whole.layers[kind]) for kind in ("spliced", "unspliced")))
+    assert kv.read(formats / "kb_loom").obs_names.equals(whole.obs_names)
+    assert list(kv.read(formats / "kb_filtered").var_names[:2]) == ["Gene0", "Gene1"]
+    batches = kv.read(formats / "kb_batch")
+    assert batches.obs["sample"].value_counts().to_dict() == {"A": 400, "B": 400}
+    assert batches.obs_names.is_unique
+
+
+def test_symbols_and_samples_that_stand_beside_the_counts(tmp_path):
+    made(alevin_fry(tmp_path / "af").parent, **{"gene_id_to_name.tsv": map("\t".join, zip(IDS, SYMBOLS, strict=True))})
+    unfiltered = kb_nac(tmp_path / "kb")
+    made(
+        shutil.copytree(unfiltered, tmp_path / "kb/counts_filtered"), **{"cells_x_genes.barcodes.prefix.txt": "AC" * 20}
+    )
+    made(unfiltered, **{"cells_x_genes.genes.names.txt": SYMBOLS})
+    made(tmp_path / "kb", **{"matrix.sample.barcodes": "CA", "matrix.cells": ["second", "first"]})
+    for tool in ("af", "kb"):
+        assert list(kv.read(tmp_path / tool).var_names[:4]) == ["Twin", "Twin-1", "NA", "Gène"]
+    assert kv.read(tmp_path / "kb").obs["sample"].tolist() == ["first", "second"] * 20
+
+
+def test_nf_cores_folders(tmp_path):
+    for sample in ("day1", "day2"):
+        folder = starsolo(tmp_path / sample)
+        made(folder.with_name("velocyto_raw"), **{"spliced.mtx": []})
+        folder.rename(folder.with_name("velocyto_filtered"))
+    assert_counts(kv.read(tmp_path / "day1"))
+    assert set(kv.read(sorted(tmp_path.rglob("velocyto_filtered"))).obs["sample"]) == {"day1", "day2"}
+
+
+def test_spanning_reads_of_a_loom_are_unspliced(tmp_path):
+    with h5py.File(path := loom(tmp_path), "r+") as file:
+        file["layers/spanning"] = SPLICED.T
+    assert_counts(kv.read(path), unspliced=UNSPLICED + SPLICED)
+
+
+@pytest.mark.parametrize("options", [{"sep": "\t", "quoting": 1}, {"sep": ","}, {"sep": ";", "quoting": 1}])
+def test_lists_with_quotes_or_commas_give_the_same_names(options, tmp_path):
+    folder = starsolo(tmp_path)
+    (folder / "features.tsv").write_bytes((folder / "features.tsv").read_bytes().replace(b"Gene_A", b"ARF1,2"))
+    clean = kv.read(folder)
+    assert clean.var_names[4] == "ARF1,2"
+    for path in folder.glob("*.tsv"):
+        pd.read_csv(path, sep="\t", header=None, na_filter=False).to_csv(path, header=False, index=False, **options)
+    assert_same(kv.read(folder).var, clean.var)
+    assert list(kv.read(folder).obs_names) == BARCODES
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("part", ["data", "indices", "indptr"])
+def test_a_store_that_lacks_a_chunk_is_refused(tree, part, lazy, tmp_path):
+    kv.write(tree, path := tmp_path / "tree.zarr")
+    layers = zarr.open_group(path / "layers", mode="r+", use_consolidated=False)
+    with anndata.settings.override(auto_shard_zarr_v3=False):
+        anndata.io.write_elem(layers, "spliced", tree.layers["spliced"], dataset_kwargs={"chunks": (300,)})
+    zarr.consolidate_metadata(path)
+    assert_same(kv.read(path).layers, tree.layers)
+    (path / "layers/spliced" / part / "c" / "1").unlink()
+    with pytest.raises(kv.InputError, match="chunk of 'layers/spliced' is missing"):
+        kv.read(path, lazy=lazy)
+
+
+def test_a_sparse_layer_that_points_outside_its_shape_is_refused(tree, tmp_path):
+    kv.write(tree, path := tmp_path / "tree.h5ad")
+    with h5py.File(path, "r+") as file:
+        file["layers/spliced/indices"][5] = 10**9
+    with pytest.raises(kv.InputError, match="damaged"):
+        kv.read(path)
+
+
+@pytest.mark.parametrize("writer", [starsolo, old_starsolo, kb_nac, alevin_fry])
+@settings(max_examples=40)
+@given(choice=st.integers(0, 4), kept=st.floats(0, 1), n_more_cut=st.integers(1, 4))
+def test_a_file_cut_anywhere_gives_an_error_or_all_the_counts(writer, choice, kept, n_more_cut, tmp_path):
+    clean = kv.read(folder := writer(tmp_path))
+    path = sorted(folder.iterdir())[choice % len(list(folder.iterdir()))]
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)][:-n_more_cut])
+    try:
+        found = kv.read(folder)
+    except kv.InputError:
+        return
+    assert_counts(found)
+    assert (list(found.obs_names), list(found.var_names)) == (BARCODES, list(clean.var_names))

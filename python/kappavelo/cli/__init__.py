@@ -13,6 +13,7 @@ from ..errors import InputError
 _EXAMPLES = """examples:
   kappavelo run sample.loom -o velocity.h5ad --report report.html
   kappavelo run cells.h5ad -o velocity.h5ad --color clusters --fates
+  kappavelo run sample.loom -o velocity.h5ad --annotation umap.csv --annotation clusters.csv --color Cluster
   kappavelo run day1/Solo.out day2/Solo.out -o velocity.h5ad --batch sample --veloviz
   kappavelo run cells.h5ad -o velocity.h5ad --color clusters --condition genotype --sample mouse
   kappavelo run wt1.loom wt2.loom ko1.loom ko2.loom -o velocity.h5ad --conditions WT WT KO KO
@@ -61,6 +62,16 @@ def _parser() -> argparse.ArgumentParser:
         help="the result: .h5ad, .rds, or .zarr for data too large for memory",
     )
     run.add_argument("--report", type=Path, metavar="PAGE", help="also write a one-page HTML report")
+    run.add_argument(
+        "--force", action="store_true", help="replace OUT and PAGE, even if they are not ours or were changed"
+    )
+    run.add_argument(
+        "--annotation",
+        action="append",
+        type=Path,
+        metavar="TABLE",
+        help="a CSV of the cells to use, with their embedding and clusters, from Loupe or Seurat; may be repeated",
+    )
     run.add_argument("--color", metavar="COLUMN", help="the cell annotation that holds the clusters")
     run.add_argument(
         "--method", type=_method, default="kappa", help="'kappa' for κ-velo (the default), or 'eco' for eco-velo"
@@ -109,6 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument(
         "-o", "--output", type=Path, default=Path("kappavelo-demo"), metavar="FOLDER", help="default: kappavelo-demo"
     )
+    demo.add_argument("--force", action="store_true", help="replace its files, even if they were changed")
     demo.set_defaults(verbose=False)
     return parser
 
@@ -117,14 +129,19 @@ def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("kappavelo").setLevel(logging.INFO if options.verbose else logging.WARNING)
-    # A batch system's kill then cleans up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A batch system's kill, and a closed terminal, then clean up as Ctrl-C does. Under nohup the run goes on.
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     try:
         from . import commands
 
-        print(commands.run(options) if options.command == "run" else commands.demo(options.output))
+        print(commands.run(options) if options.command == "run" else commands.demo(options.output, options.force))
     except (InputError, OSError) as error:
         print("kappavelo:", *str(error).split(), file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("kappavelo: out of memory. Write to a .zarr store, or ask for more.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("kappavelo: stopped", file=sys.stderr)

@@ -13,21 +13,23 @@ from .. import io, pipelines, simulate, tl
 from ..data import checks, slots, verdicts
 from ..data.cache import CellCache
 from ..data.design import Design
-from ..data.lookup import given_clusters
+from ..data.lookup import given_clusters, usable_cells
 from ..data.prior import cluster_mask
 from ..errors import InputError
-from ..io.output import atomically, check_output
+from ..io.matching import SAMPLE_FILE
+from ..io.output import PAGE_SUFFIXES, RESULT_SUFFIXES, atomically, check_output, seal
 from ..methods import Method, method_named
 from ..runtime.threads import using_threads
 
 _CONDITION = "condition"
+_MOST_NUMBERED = 200  # clusters; more whole numbers are counts of something
 
 
 def _summary(vel: AnnData, written: list[Path], comparison: object = None) -> str:
     p_value = vel.uns[slots.RECORD]["direction"]["p_value"]
     fates = list(vel.obsm[slots.FATES]) if slots.has_fates(vel) else []
     return (
-        f"{vel.n_obs:,} cells, {vel.n_vars:,} genes, p = {p_value:.2g}. "
+        f"{usable_cells(vel).sum():,} cells, {vel.n_vars:,} genes, p = {p_value:.2g}. "
         f"{verdicts.headline(vel)} {verdicts.details(vel)}\n"
         + (f"Fates: {', '.join(fates)}\n" if fates else "")
         + (f"{comparison}\n" if comparison else "")
@@ -47,9 +49,9 @@ def _cluster(address: str | None) -> AbstractContextManager[Any]:
 
 
 def _check_options(options: Namespace, method: Method) -> None:
-    check_output(options.output, options.inputs)
+    check_output(options.output, RESULT_SUFFIXES, options.force, options.inputs)
     if options.report:
-        check_output(options.report, options.inputs, (".html", ".htm"))
+        check_output(options.report, PAGE_SUFFIXES, options.force, options.inputs)
     if method.checked({"lineage": options.lineage, "root": options.root}) and not options.color:
         raise InputError("--lineage and --root need --color, the column that holds their clusters.")
     method.checked({"time_key": options.time})
@@ -79,10 +81,31 @@ def _comparison_keys(adata: AnnData, options: Namespace) -> tuple[str | None, st
         return options.condition, options.sample
     if _CONDITION in adata.obs:
         raise InputError(f"--conditions would replace the inputs' own {_CONDITION!r}. Use --condition {_CONDITION}.")
-    inputs = adata.obs.columns[-1]  # joining the inputs adds their names last
+    inputs = SAMPLE_FILE if SAMPLE_FILE in adata.obs else slots.SAMPLE
     conditions = pd.Categorical(options.conditions, list(dict.fromkeys(options.conditions)))
-    adata.obs[_CONDITION] = conditions[adata.obs[inputs].cat.codes]
+    adata.obs[_CONDITION] = conditions.take(adata.obs[inputs].cat.codes, allow_fill=True)
     return _CONDITION, options.sample or inputs
+
+
+def _is_measure(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf" and bool(column.nunique() > _MOST_NUMBERED or (column.dropna() % 1).any())
+
+
+def _write(vel: AnnData, options: Namespace, basis: str | None) -> None:
+    """The page takes its place last, so that Ctrl-C leaves neither file. A page that fails does not cost the result."""
+    if options.report is None:
+        io.write(vel, options.output, overwrite=options.force)
+        return
+    from ..reporting.page import report
+
+    with atomically(options.report) as page:
+        try:
+            report(vel, page, color=options.color, basis=basis)
+        except InputError as error:
+            io.write(vel, options.output, overwrite=options.force)
+            raise InputError(f"Wrote {options.output}, but no report: {error}") from None
+        io.write(vel, options.output, overwrite=options.force)
+        check_output(options.report, PAGE_SUFFIXES, options.force)
 
 
 def run(options: Namespace) -> str:
@@ -90,11 +113,13 @@ def run(options: Namespace) -> str:
     _check_options(options, method)
     with using_threads(options.threads), _cluster(options.scheduler):
         inputs = options.inputs if len(options.inputs) > 1 else options.inputs[0]
-        adata = io.read(inputs, ambiguous=options.ambiguous, lazy=options.scheduler is not None)
-        # A column of numbers may colour the report, but it is no clustering unless a lineage says so.
+        lazy = options.scheduler is not None
+        adata = io.read(inputs, annotation=options.annotation, ambiguous=options.ambiguous, lazy=lazy)
+        io.rehearse(adata, options.output)
+        # Measurements may colour the report, but they are no clustering unless a lineage says so.
         numeric = (
             options.color
-            and checks.cell_column(adata, options.color).dtype.kind == "f"
+            and _is_measure(checks.cell_column(adata, options.color))
             and not (options.lineage or options.root or options.terminal)
         )
         if wants_fates := options.fates or options.terminal:
@@ -113,7 +138,7 @@ def run(options: Namespace) -> str:
             include_genes=options.include_genes,
             lazy=method.can_be_lazy and options.output.suffix.lower() == ".zarr" and find_spec("dask") is not None,
             lineage=options.lineage,
-            root=options.root,
+            root=None if options.root is None else cluster_mask(adata, options.color, options.root),
             time_key=options.time,
         )
         del adata
@@ -123,19 +148,11 @@ def run(options: Namespace) -> str:
         basis = "veloviz" if options.veloviz else None
         if basis:
             tl.veloviz(vel)
-        if options.report is None:
-            io.write(vel, options.output)
-        else:
-            from ..reporting.page import report
-
-            # The page takes its place last, so that a failure leaves neither file.
-            with atomically(options.report) as page:
-                report(vel, page, color=options.color, basis=basis)
-                io.write(vel, options.output)
+        _write(vel, options, basis)
     return _summary(vel, [path for path in (options.output, options.report) if path], found)
 
 
-def demo(folder: Path) -> str:
+def demo(folder: Path, overwrite: bool) -> str:
     from matplotlib.figure import Figure
 
     from .. import pl
@@ -143,13 +160,15 @@ def demo(folder: Path) -> str:
 
     folder.mkdir(parents=True, exist_ok=True)
     result, picture, page = written = [folder / name for name in ("velocity.h5ad", "velocity.png", "report.html")]
-    check_output(result)
+    for path in written:
+        check_output(path, (path.suffix,), overwrite)
     vel = pipelines.kappa_velo(simulate.counts("tree"), cluster_key="clusters")
     tl.veloviz(vel)
-    io.write(vel, result)
+    io.write(vel, result, overwrite=overwrite)
     figure = Figure((7, 5), layout="constrained")
     pl.stream(vel, ax=figure.subplots())
     with atomically(picture) as scratch:
         figure.savefig(scratch, dpi=150)
-    report(vel, page, title="kappavelo demo: a simulated fork")
+        seal(scratch)
+    report(vel, page, title="kappavelo demo: a simulated fork", overwrite=overwrite)
     return _summary(vel, written)

@@ -17,6 +17,7 @@ from ..runtime.threads import in_threads
 from ..types import Array, Matrix, Sparse
 from . import checks, slots
 from .blocks import is_lazy, map_cells
+from .counts import count_layer, count_layers
 
 MOST_BATCHES = 2000
 _FEWEST_TYPICAL_CELLS = 10
@@ -26,7 +27,7 @@ def numbered(column: pd.Series, usable: Array, kind: str = "batch") -> tuple[Arr
     """Each cell's number, from the largest group, and the groups' names."""
     if column.isna().any():
         raise InputError(f"{column.isna().sum()} cells have no {kind} in {column.name!r}. Give each cell one.")
-    codes, names = pd.factorize(column.astype(str), sort=True)
+    codes, names = pd.factorize(pd.Series(checks.as_labels(column)).astype(str), sort=True)
     sizes = np.bincount(codes[usable], minlength=len(names))
     if len(names) > MOST_BATCHES or np.median(sizes[codes]) < _FEWEST_TYPICAL_CELLS:
         raise InputError(
@@ -69,7 +70,7 @@ def forget(adata: AnnData) -> None:
 
 def matched(adata: AnnData, name: str) -> Matrix:
     """One layer of counts, divided by each batch's capture of each gene."""
-    layer = adata.layers[name]
+    layer = count_layer(adata, name)
     if table(adata) is None:
         return layer
     known: dict[str, Any] = adata.uns[slots.RECORD]["capture"]
@@ -97,4 +98,4 @@ def summed(adata: AnnData, genes: Array, batch: Array, patch: Array) -> Bulk:
 
     size = np.asarray(adata.obs[slots.SIZE_FACTOR].fillna(0), np.float32)
     per_row = ((members.T @ values).reshape(shape) for values in (size, np.ones_like(size)))
-    return Bulk(*in_threads(total, checks.count_layers(adata)), *per_row)
+    return Bulk(*in_threads(total, count_layers(adata)), *per_row)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..core.base.counts import as_counts, fingerprints, is_sparse
+from ..core.base.counts import Totals, as_counts, fingerprints, is_sparse, tie_breakers, totals
 from ..runtime.progress import step
 from ..runtime.threads import in_threads, spans, using_threads
 from ..types import Array, Matrix
@@ -105,8 +105,12 @@ def take_cells(layer: Matrix, cells: Array, transform: Callable[..., Matrix] = d
 
 def shuffled_cells(layer: Matrix, usable: Array, genes: Array | None = None) -> Array:
     """The usable cells in a pseudo-random order that depends on their values alone, in `genes` (a mask)."""
-    order = np.argsort(per_cell(partial(fingerprints, genes=genes), layer), kind="stable")
-    return order[usable[order]]
+    cells = np.flatnonzero(usable)
+    keys = [per_cell(partial(fingerprints, genes=genes), layer)[cells]]
+    if len(np.unique(keys[0])) < len(cells):
+        gene_totals = Totals.join(map_cells(totals, layer)).per_gene * (1 if genes is None else genes)
+        keys.insert(0, per_cell(partial(tie_breakers, gene_totals=gene_totals), layer)[cells])
+    return cells[np.lexsort(keys)]
 
 
 def map_genes[Result](

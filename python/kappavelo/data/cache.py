@@ -21,6 +21,7 @@ from ..runtime.threads import using_threads
 from ..types import Array, Matrix, Sparse
 from . import batches, checks, provenance, slots, verdicts
 from .blocks import dense, dense_columns, finite, is_lazy, map_cells, per_cell, shuffled_cells, take_cells, working
+from .counts import COUNT_LAYERS, count_layer
 from .genes import flow_genes
 from .lookup import state_and_velocity, stored_neighbors, usable_cells
 from .provenance import State, row_checksums
@@ -92,16 +93,13 @@ class CellCache:
 
     @cached_property
     def counts(self) -> list[Matrix]:
-        checks.count_layers(self.adata)  # refuses an object without them
-        return [batches.matched(self.adata, name) for name in checks.COUNT_LAYERS]
+        return [batches.matched(self.adata, name) for name in COUNT_LAYERS]
 
     @cached_property
     def shuffled(self) -> Array:
         """The usable cells; any first part of them is a fair sample."""
-        layers = self.adata.layers
-        return shuffled_cells(
-            layers[slots.SPLICED if slots.SPLICED in layers else slots.MS], self.usable, flow_genes(self.adata)
-        )
+        layer = count_layer(self.adata) if slots.SPLICED in self.adata.layers else self.adata.layers[slots.MS]
+        return shuffled_cells(layer, self.usable, flow_genes(self.adata))
 
     @cached_property
     def _cohorts(self) -> list[Array]:

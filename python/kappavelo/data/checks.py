@@ -1,6 +1,7 @@
 """Checks on counts and options. Every error names the cause and the cure."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from collections.abc import Set as AbstractSet
 from numbers import Integral, Real
 
 import numpy as np
@@ -12,19 +13,14 @@ from ..errors import InputError
 from ..types import Array, Matrix, Selection
 from . import slots
 from .blocks import map_cells, take_cells
+from .counts import COUNT_LAYERS
 
 MIN_CELLS = 30
 MIN_DEPTH = 10
-COUNT_LAYERS = (slots.SPLICED, slots.UNSPLICED)
 
 
-def count_layers(adata: AnnData) -> list[Matrix]:
-    cure = "Velocity needs raw counts in both 'spliced' and 'unspliced'; kv.read() and kv.attach() load them."
-    return [slots.require(adata, "layers", name, cure) for name in COUNT_LAYERS]
-
-
-def count_totals(adata: AnnData) -> list[Totals]:
-    return [Totals.join(map_cells(totals, layer)) for layer in count_layers(adata)]
+def count_totals(layers: list[Matrix]) -> list[Totals]:
+    return [Totals.join(map_cells(totals, layer)) for layer in layers]
 
 
 def unspliced_share(spliced: Totals, unspliced: Totals) -> Array:
@@ -40,14 +36,10 @@ def check_enough_cells(n_cells: int, which: str = "The data have") -> None:
         )
 
 
-def checked_totals(adata: AnnData) -> list[Totals]:
+def checked_totals(layers: list[Matrix]) -> list[Totals]:
     """Totals of the spliced and the unspliced layer, once they have proved to be usable raw counts."""
-    layers = count_layers(adata)
-    check_enough_cells(adata.n_obs if adata.n_vars else 0)
-    for name, layer in zip(COUNT_LAYERS, layers, strict=True):
-        if np.dtype(layer.dtype).kind not in "biuf":
-            raise InputError(f"The {name!r} counts are of type {layer.dtype}, not numbers. Give raw counts.")
-    both = count_totals(adata)
+    check_enough_cells(layers[0].shape[0] if layers[0].shape[1] else 0)
+    both = count_totals(layers)
     for name, layer, sums in zip(COUNT_LAYERS, layers, both, strict=True):
         if not np.isfinite(sums.per_cell).all():
             raise InputError(
@@ -62,18 +54,25 @@ def checked_totals(adata: AnnData) -> list[Totals]:
                 f"The {name!r} counts are all zero. Count the reads again with introns in the annotation "
                 "(velocyto, STARsolo Velocyto, kb nac or alevin-fry USA), and check that the barcodes match."
             )
-        if sums.gene_max.max() <= 20 and looks_logged(take_cells(layer, np.flatnonzero(sums.per_cell)[:200])):
+        if sums.gene_max.max() <= 20 and looks_logged(take_cells(layer, _deepest(sums.per_cell))):
             raise InputError(
                 f"The {name!r} counts look log-transformed. Give raw counts: kappavelo normalises them itself."
             )
-    depth = both[0].per_cell[both[0].per_cell > 0]
+    return both
+
+
+def _deepest(depth: Array) -> Array:
+    return np.argsort(-depth)[:200]
+
+
+def check_depth(depth: Array) -> None:
+    """Of the cells that take part."""
     check_enough_cells(len(depth))
     if np.median(depth) < MIN_DEPTH:
         raise InputError(
             f"The counts are too shallow for velocity: the median cell has {np.median(depth):g} spliced counts. "
             "Keep all genes, and remove empty droplets."
         )
-    return both
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
@@ -93,12 +92,20 @@ def cell_column(adata: AnnData, key: str) -> pd.Series:
     return column
 
 
+def as_labels(values: pd.Series) -> pd.Categorical:
+    """Whole numbers lose their ".0": R, and a missing value, turn numbered clusters into floats."""
+    labels = pd.Categorical(values)
+    is_whole = labels.categories.dtype.kind == "f" and all(map(float.is_integer, labels.categories.tolist()))
+    return labels.rename_categories(int) if is_whole else labels
+
+
 def cell_groups(adata: AnnData, key: str) -> pd.Categorical:
-    return pd.Categorical(cell_column(adata, key)).remove_unused_categories()
+    return as_labels(cell_column(adata, key)).remove_unused_categories()
 
 
 def as_vector(chosen: Selection) -> Array:
-    return np.atleast_1d(np.asarray(list(chosen) if isinstance(chosen, set) else chosen))
+    is_unsized = isinstance(chosen, AbstractSet | Iterator)
+    return np.atleast_1d(np.asarray(list(chosen) if is_unsized else chosen))  # type: ignore[arg-type]
 
 
 def name_mask(names: pd.Index, chosen: Selection, what: str) -> Array:

@@ -7,6 +7,7 @@ from ..core.base.counts import scaled_rows
 from ..types import Sparse
 from . import slots
 from .blocks import is_lazy
+from .counts import count_layer
 from .lookup import count_scale
 
 
@@ -18,7 +19,7 @@ def _normalised_counts(adata: AnnData) -> Sparse | None:
         or any(map(is_lazy, adata.layers.values()))
     ):
         return None
-    return scaled_rows(adata.layers[slots.SPLICED], count_scale(adata))
+    return scaled_rows(count_layer(adata), count_scale(adata))
 
 
 def fill_x(adata: AnnData) -> None:

@@ -11,9 +11,10 @@ import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
-from . import checks, slots
+from . import slots
+from .counts import COUNT_LAYERS
 
-_LAYERS = (*checks.COUNT_LAYERS, slots.MS, slots.MU, slots.VELOCITY)
+_LAYERS = (*COUNT_LAYERS, slots.MS, slots.MU, slots.VELOCITY)
 _GRAPH = (slots.DISTANCES, slots.CONNECTIVITIES)
 _SHARED_GRAPHS = (slots.TRANSITIONS, slots.VELOVIZ_GRAPH)
 _RECORDS = (slots.RECORD, slots.CHECKSUMS)
@@ -21,7 +22,7 @@ _HOST = "kappavelo_host"  # in the `uns` of a view, which is never saved
 
 
 def _hidden(name: str) -> str:
-    return f"kappavelo_{name}"
+    return slots.OWN_PREFIX + name
 
 
 HIDDEN = frozenset(map(_hidden, (*_LAYERS, *_GRAPH)))
@@ -53,7 +54,6 @@ def result_in(host: AnnData) -> AnnData:
         uns={key: value for key, value in host.uns.items() if key != slots.ADDED},
     )
     view.uns[slots.NEIGHBORS] = added[slots.NEIGHBORS]
-    setattr(view, slots.SOURCES, getattr(host, slots.SOURCES, []))
     return view
 
 

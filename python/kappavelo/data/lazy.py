@@ -5,9 +5,9 @@ which is faster than reading them back from disk.
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import batched, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +22,13 @@ from scipy import sparse
 
 from ..core.base.counts import as_counts
 from ..core.base.neighbors import pool
+from ..errors import InputError
 from ..runtime.threads import in_threads, spans
 from ..types import Array, Sparse
 
 _TILE_VALUES = 4_000_000  # of a dense block
 _STORED_GENES = 256
+_BLOCKS_AT_ONCE = 4
 _COLUMN_VALUES = 50_000_000  # of a block of genes, were it dense
 
 
@@ -141,34 +143,52 @@ def smoothed(counts: Any, scale: Array, members: Array) -> Any:
     return _held(da.block(tiles))
 
 
+def _listing(folder: Path) -> list[tuple[str, int]]:
+    return sorted((str(path.relative_to(folder)), path.stat().st_size) for path in folder.rglob("*") if path.is_file())
+
+
+def check_workers_see(folder: Path) -> None:
+    """Zarr takes chunks that are not there for zeros, so a worker with another disk would go unnoticed."""
+    if (client := _client()) is not None:
+        own = _listing(folder)
+        if blind := [worker for worker, seen in client.run(_listing, folder).items() if seen != own]:
+            raise InputError(
+                f"{len(blind)} of the cluster's workers do not see the files that this process sees in {folder}. "
+                "Keep the input and the output on a file system that all share, under the same path."
+            )
+
+
 def _store_rows(block: Array, rows: Array, *, target: Any) -> None:
     target[rows[0] : rows[-1] + 1] = block
 
 
-def write_layers(layers: dict[str, Any], path: Path) -> None:
-    """Add lazy layers to an AnnData in Zarr. Workers write dense blocks; sparse ones pass here one at a time."""
-    group: Any = zarr.open_group(path / "layers", mode="r+", use_consolidated=False)
-    for name, layer in layers.items():
-        if sparse.issparse(layer._meta):
-            for number, task in enumerate(by_cells(as_counts, [layer])):
-                block = compute([task])[0]
-                if number == 0:
-                    options = {"indptr_dtype": np.int64, "chunks": (_TILE_VALUES,)}
-                    anndata.io.write_elem(group, name, block, dataset_kwargs=options)
-                else:
-                    anndata.io.sparse_dataset(group[name]).append(block)
-        else:
-            layer = layer.rechunk({0: layer.chunks[0][0]})
-            chunks = layer.chunks[0][0], min(layer.shape[1], _STORED_GENES)
-            # Smoothed counts hardly compress, and trying takes longer than making them.
-            target = group.create_array(
-                name,
-                shape=layer.shape,
-                chunks=chunks,
-                dtype=layer.dtype,
-                compressors=None,
-                config={"write_empty_chunks": True},
-            )
-            target.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
-            compute(by_cells(partial(_store_rows, target=target), [layer, np.arange(layer.shape[0])]))
-    zarr.consolidate_metadata(path)
+def _blocks_in_turn(function: Callable[..., Any], layer: Any) -> Iterator[Any]:
+    for tasks in batched(by_cells(function, [layer]), _BLOCKS_AT_ONCE, strict=False):
+        yield from compute(list(tasks))
+
+
+def write_layer(group: Any, name: str, layer: Any) -> None:
+    """Into a group of HDF5 or Zarr. Workers write dense blocks of Zarr; all others pass here, a few at a time."""
+    if sparse.issparse(layer._meta):
+        for number, block in enumerate(_blocks_in_turn(sparse.csr_matrix, layer)):
+            if number == 0:
+                options = {"indptr_dtype": np.int64, "chunks": (_TILE_VALUES,)}
+                anndata.io.write_elem(group, name, block, dataset_kwargs=options)
+            else:
+                anndata.io.sparse_dataset(group[name]).append(block)
+        return
+    layer = layer.rechunk({0: layer.chunks[0][0]})
+    if isinstance(group, zarr.Group):
+        chunks = layer.chunks[0][0], min(layer.shape[1], _STORED_GENES)
+        # Smoothed counts hardly compress, and trying takes longer than making them.
+        settings: dict[str, Any] = {"chunks": chunks, "compressors": None, "config": {"write_empty_chunks": True}}
+        target = group.create_array(name, shape=layer.shape, dtype=layer.dtype, **settings)
+        compute(by_cells(partial(_store_rows, target=target), [layer, np.arange(layer.shape[0])]))
+        # A worker may have joined since the check.
+        if target.nchunks_initialized < target.nchunks:
+            raise InputError(f"Some workers wrote their part of {name!r} to another disk. Use a shared file system.")
+    else:
+        target = group.create_dataset(name, layer.shape, layer.dtype)
+        for rows, block in zip(_row_spans(layer), _blocks_in_turn(np.asarray, layer), strict=True):
+            target[rows] = block
+    target.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})

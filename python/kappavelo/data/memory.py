@@ -1,7 +1,7 @@
 """Refusing, at the start, a job that cannot fit."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -11,7 +11,9 @@ from ..errors import InputError
 
 MAX_CELLS = 50_000_000
 MAX_GENES = 5_000_000
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# `ulimit` also counts what threads, BLAS and the compiler reserve and never use.
+_RESERVED_ADDRESSES = 500_000_000
 _value_bytes: ContextVar[int] = ContextVar("value_bytes", default=4)
 
 
@@ -29,11 +31,27 @@ def layer_bytes(n_dense_values: float, n_sparse_values: float) -> float:
     return _value_bytes.get() * (n_dense_values + n_sparse_values) + 4 * n_sparse_values
 
 
+def _cgroup_limits() -> Iterator[int]:
+    """Of this process's group and of those above it. SLURM sets its limit some levels up, a container at the root."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.is_file() else []:
+        _, controllers, group = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            folder, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+            for level in (own := Path(group.lstrip("/")), *own.parents):
+                with suppress(OSError, ValueError):  # none at this level, or "max"
+                    yield int((_CGROUPS / folder / level / name).read_text())
+
+
 def available_bytes() -> int:
-    """Free memory, or what a container's limit leaves of it."""
-    free = int(psutil.virtual_memory().available)
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else ""
-    return min(free, int(limit) - int(psutil.Process().memory_info().rss)) if limit.isdigit() else free
+    """Free memory, or what the limits of a container, a batch job or `ulimit` leave of it."""
+    process = psutil.Process()
+    used = process.memory_info()
+    room = [psutil.virtual_memory().available, *(limit - used.rss for limit in _cgroup_limits())]
+    if psutil.LINUX:
+        for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                room.append(limit - taken - _RESERVED_ADDRESSES)
+    return max(int(min(room)), 0)
 
 
 def check_fits(needed: float, what: str, way_out: str) -> None:

@@ -1,5 +1,6 @@
 """What the user knows of the cells: their clusters, the order of those, a root, and sampling times."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -65,40 +66,64 @@ class Prior:
         return guides
 
 
+def _label(name: object) -> str:
+    return str(int(name) if isinstance(name, float) and name.is_integer() else name)
+
+
 def cluster_mask(adata: AnnData, key: str, name: object) -> Array:
-    labels = checks.cell_column(adata, key).astype(str)
-    mask = (labels == str(name)).to_numpy()
+    clusters = checks.cell_groups(adata, key)
+    labels = clusters.categories.astype(str)
+    mask = np.isin(clusters.codes, np.flatnonzero(labels.isin([str(name), _label(name)])))
     if not mask.any():
-        raise InputError(f"Unknown cluster {name!r}. Use the names in {key!r}: {slots.listing(labels.unique(), 30)}.")
-    return np.asarray(mask)
+        raise InputError(f"Unknown cluster {name!r}. Use the names in {key!r}: {slots.listing(labels, 30)}.")
+    return mask
+
+
+def as_pairs(lineage: Lineage) -> list[tuple[str | int, ...]]:
+    given = lineage.to_numpy() if isinstance(lineage, pd.DataFrame) else lineage
+    items = list(given) if isinstance(given, Iterable) else [given]
+    pairs = [
+        tuple(pair) if isinstance(pair, Sequence | np.ndarray) and not isinstance(pair, str) else () for pair in items
+    ]
+    if any(len(pair) != 2 or pair[0] == pair[1] or np.ndim(pair[0]) or np.ndim(pair[1]) for pair in pairs):
+        raise InputError("A lineage is a list of (parent, child) pairs of different clusters, such as [('A', 'B')].")
+    return pairs
 
 
 def lineage_masks(
     adata: AnnData, lineage: Lineage | None, cluster_key: str | None
 ) -> dict[tuple[str, str], tuple[Array, Array]]:
     """Each known (parent, child) pair with the two clusters' cells."""
-    if lineage is None or not len(lineage):
+    if lineage is None or not (pairs := as_pairs(lineage)):
         return {}
     if cluster_key is None:
         raise InputError("A lineage needs cluster_key, the column of cell annotation that holds its cluster names.")
-    if any(isinstance(pair, str) or len(pair) != 2 or pair[0] == pair[1] for pair in lineage):
-        raise InputError("A lineage is a list of (parent, child) pairs of different clusters, such as [('A', 'B')].")
-    return {
-        (str(parent), str(child)): (cluster_mask(adata, cluster_key, parent), cluster_mask(adata, cluster_key, child))
-        for parent, child in lineage
-    }
+    masks = {name: cluster_mask(adata, cluster_key, name) for pair in pairs for name in pair}
+    return {(str(parent), str(child)): (masks[parent], masks[child]) for parent, child in pairs}
+
+
+def _means_clusters(adata: AnnData, root: Array, cluster_key: str) -> bool:
+    labels, are_numbers = checks.cell_groups(adata, cluster_key).categories, root.dtype.kind in "iuf"
+    could_be_cells = root.dtype.kind in "iu" or pd.Index(root).isin(adata.obs_names).all()
+    if not pd.Index(list(map(_label, root.tolist()))).isin(labels.astype(str)).all():
+        return len(root) == 1 and not could_be_cells
+    if could_be_cells and not (are_numbers and len(root) == 1 and labels.dtype.kind in "iu"):
+        raise InputError(
+            f"The root {slots.listing(root)} could mean clusters of {cluster_key!r} or cells. Give a mask of the root "
+            f"cells, such as adata.obs[{cluster_key!r}].astype(str) == {_label(root.tolist()[0])!r}."
+        )
+    return True
 
 
 def root_mask(adata: AnnData, root: Selection | None, cluster_key: str | None) -> Array | None:
-    """Root cells, given as a cluster's name or as cells."""
+    """Root cells, given as the names of clusters or as cells."""
     if root is None:
         return None
-    is_cluster = cluster_key is not None and isinstance(root, str) and root not in adata.obs_names
-    mask = (
-        cluster_mask(adata, str(cluster_key), root)
-        if is_cluster
-        else checks.name_mask(adata.obs_names, root, "root cells")
-    )
+    chosen = checks.as_vector(root)
+    if cluster_key is not None and chosen.dtype != bool and len(chosen) and _means_clusters(adata, chosen, cluster_key):
+        mask = np.any([cluster_mask(adata, cluster_key, name) for name in chosen.tolist()], axis=0)
+    else:
+        mask = checks.name_mask(adata.obs_names, chosen, "root cells")
     if mask.all() or not mask.any():
         raise InputError("The root must be some of the cells, not none or all of them.")
-    return mask
+    return np.asarray(mask)

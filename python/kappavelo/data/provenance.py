@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from ..types import Array, Matrix
 from . import slots
+from .bases import points_key
 from .blocks import finite
 
 _PRIME, _FACTOR = 2**31 - 1, 1_000_003
@@ -49,7 +50,7 @@ def _checksums(adata: AnnData, key: str, velocity: Array | None) -> list[Array |
         return [velocity]
     values = [adata.obsm.get(key, adata.obs.get(key))]
     if key in adata.obsm and key.startswith(arrows := slots.arrows_key("")):
-        values.append(adata.obsm.get(slots.embedding_key(key.removeprefix(arrows))))
+        values.append(adata.obsm.get(points_key(adata, key.removeprefix(arrows))))
     return [*(None if one is None else _column_checksums(one) for one in values), velocity]
 
 

@@ -1,8 +1,9 @@
 """Where things live in an AnnData. docs/outputs.md describes each slot."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
+import pandas as pd
 from anndata import AnnData
 
 from ..errors import InputError
@@ -10,16 +11,20 @@ from ..errors import InputError
 FORMAT_VERSION = 2
 
 # layers
-SPLICED, UNSPLICED, AMBIGUOUS = "spliced", "unspliced", "ambiguous"
+SPLICED, UNSPLICED, AMBIGUOUS, SPANNING = "spliced", "unspliced", "ambiguous", "spanning"
 MS, MU, VELOCITY = "Ms", "Mu", "velocity"
 
 # obs
+SAMPLE = "sample"
 SIZE_FACTOR, UNSPLICED_SHARE = "velocity_size_factor", "velocity_unspliced_share"
 LENGTH, CONFIDENCE, PSEUDOTIME = "velocity_length", "velocity_confidence", "velocity_pseudotime"
 PACE, HAS_ARROW = "velocity_pace", "velocity_defined"
-BATCH, TIME = "velocity_batch", "velocity_time"
+BATCH, TIME, LEFT_OUT = "velocity_batch", "velocity_time", "velocity_left_out"
 INITIAL_STATE, TERMINAL_STATE = "initial_state", "terminal_state"
-OWN_CELL_COLUMNS = (SIZE_FACTOR, UNSPLICED_SHARE, LENGTH, CONFIDENCE, PSEUDOTIME, PACE, HAS_ARROW, BATCH, TIME)
+OWN_CELL_COLUMNS = (
+    *(SIZE_FACTOR, UNSPLICED_SHARE, LENGTH, CONFIDENCE, PSEUDOTIME, PACE, HAS_ARROW),
+    *(BATCH, TIME, LEFT_OUT),
+)
 
 # var
 ALPHA, BETA, GAMMA, KAPPA = "alpha", "beta", "gamma", "kappa"
@@ -35,6 +40,7 @@ FLOW_COLUMNS = (*ERRORS.values(), FLOW_SUPPORT, LAG_Q_VALUE)
 OWN_GENE_COLUMNS = (*CURVE_COLUMNS, *FLOW_COLUMNS, VELOCITY_GENES, FLOW_GENES, INCLUDED, RESIDUAL_VARIANCE)
 
 # obsm, obsp
+OWN_PREFIX = "kappavelo_"
 COUNT_PCS, FATES = "kappavelo_pcs", "fate_probabilities"
 FATE_SLOTS = (INITIAL_STATE, TERMINAL_STATE, FATES)
 DISTANCES, CONNECTIVITIES = "distances", "connectivities"
@@ -43,19 +49,10 @@ TRANSITIONS, VELOVIZ_GRAPH = "velocity_transitions", "veloviz_graph"
 # uns
 RECORD, CHECKSUMS, NEIGHBORS = "kappavelo", "kappavelo_checksums", "neighbors"
 ADDED = "kappavelo_added"
-DIMRED_NAMES = "reduced_dim_names"
-
-# An attribute, not a slot, so that no path is saved with the data.
-SOURCES = "_kappavelo_sources"
+DIMRED_NAMES, AMBIGUOUS_RULE = "reduced_dim_names", "ambiguous_counts"
 
 # The record's names of the methods.
 KAPPA_VELO, ECO_VELO = "kappa-velo", "eco-velo"
-
-NUCLEAR_SHARE = 0.5
-NUCLEAR_NOTE = (
-    "So high an unspliced share is typical of single nuclei, where the arrows follow splicing and export from "
-    "the nucleus, not the mRNA's decay, and the lag is short."
-)
 
 
 def embedding_key(basis: str) -> str:
@@ -74,6 +71,14 @@ def state_name(name: object) -> str:
 def named_layers(adata: AnnData) -> dict[str, Any]:
     """Without `X`, which anndata lists among the layers."""
     return {name: layer for name, layer in adata.layers.items() if name is not None}
+
+
+def check_annotation_in_memory(adata: AnnData) -> None:
+    if not isinstance(adata.obs, pd.DataFrame) or not isinstance(adata.var, pd.DataFrame):
+        raise InputError(
+            "This object keeps its annotation on disk, as those of read_lazy() do. Open the file with kv.read(), "
+            "with lazy=True for a Zarr store, or call to_memory()."
+        )
 
 
 def has_fates(adata: AnnData) -> bool:
@@ -134,6 +139,8 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 def require(adata: AnnData, slot: str, key: str, cure: str) -> Any:
     """`adata.<slot>[key]`, or an error that says what is there and what to do."""
     table = named_layers(adata) if slot == "layers" else getattr(adata, slot)
+    if not isinstance(key, Hashable):
+        raise InputError(f"Give one name of {slot}, not a {type(key).__name__} (found: {listing(table.keys())}).")
     if key not in table:
         raise InputError(f"There is no {key!r} in {slot} (found: {listing(table.keys())}). {cure}")
     return table[key]

@@ -9,6 +9,8 @@ from anndata import AnnData
 from ..core.flow.verdict import BELIEVED
 from ..types import Array
 from . import slots
+from .lookup import usable_cells
+from .share import looks_swapped, share_note
 
 # Below these, the benchmarks' real lineages begin to go unsupported.
 _AMPLE_CELLS, _AMPLE_UNSPLICED, _AMPLE_GENES = 1000, 400, 1000
@@ -20,10 +22,18 @@ def verdict(adata: AnnData) -> Mapping[str, Any] | None:
     return found
 
 
+def is_swapped(adata: AnnData) -> bool:
+    return looks_swapped(adata.uns.get(slots.RECORD, {}).get("input", {}))
+
+
 def caution(adata: AnnData) -> str | None:
     """`None` unless a verdict is against."""
     found = verdict(adata)
-    return None if found is None or found["supported"] else "The evidence for a direction is too weak."
+    if found is None or found["supported"]:
+        return None
+    if is_swapped(adata):
+        return "No direction can be believed: the spliced and unspliced layers look swapped."
+    return "The evidence for a direction is too weak."
 
 
 def why_no_fates(adata: AnnData) -> str:
@@ -40,8 +50,9 @@ def cell_confidence(adata: AnnData) -> Array | None:
 
 def _what_would_help(adata: AnnData) -> str:
     depth = adata.uns[slots.RECORD].get("input", {}).get("median_unspliced", np.inf)
+    n_cells = usable_cells(adata).sum()
     wants = {
-        f"more cells (there are {adata.n_obs:,})": adata.n_obs < _AMPLE_CELLS,
+        f"more cells (there are {n_cells:,})": n_cells < _AMPLE_CELLS,
         f"more depth (the median cell has {depth:,.0f} unspliced counts)": depth < _AMPLE_UNSPLICED,
         f"more genes ({adata.n_vars:,} could be used)": adata.n_vars < _AMPLE_GENES,
     }
@@ -54,15 +65,17 @@ def _n_believed(adata: AnnData) -> int:
 
 
 def headline(adata: AnnData) -> str:
-    most = 2 * _n_believed(adata) > adata.n_obs
+    most = 2 * _n_believed(adata) > usable_cells(adata).sum()
     return caution(adata) or f"The counts show a direction{'' if most else ', but most arrows cannot be believed'}."
 
 
 def details(adata: AnnData) -> str:
     """Where the direction is, or what would help to find one."""
+    if caution(adata) and is_swapped(adata):
+        return str(share_note(adata.uns[slots.RECORD]["input"]))
     if caution(adata):
         return _what_would_help(adata)
-    sentences = [f"The arrows of {_n_believed(adata):,} of the {adata.n_obs:,} cells can be believed."]
+    sentences = [f"The arrows of {_n_believed(adata):,} of the {usable_cells(adata).sum():,} cells can be believed."]
     for kind, key in (("Clusters", "by_cluster"), ("Batches", "by_batch")):
         if (table := adata.uns[slots.RECORD]["direction"].get(key)) is not None:
             sentences.append(f"{kind} that show it on their own: {slots.listing(table.index[table['supported']])}.")

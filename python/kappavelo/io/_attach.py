@@ -2,10 +2,12 @@
 
 from anndata import AnnData
 
-from ..data import slots
+from ..data import checks
+from ..data.counts import AMBIGUOUS_RULES
 from ..types import AmbiguousRule, Sources
-from .layers import as_anndata
-from .matching import matched_counts
+from ._read import read
+from .matching import with_counts
+from .objects import as_anndata
 
 
 def attach(
@@ -16,7 +18,7 @@ def attach(
     Parameters
     ----------
     adata
-        Your analysed data.
+        Your analysed data. If it has cells but no genes, it gets those of the counts.
     counts
         An AnnData, or anything that `kv.read` takes.
     sample_key
@@ -38,11 +40,9 @@ def attach(
     >>> kv.attach(analysed, counts).layers["unspliced"].shape
     (100, 150)
     """
+    checks.check_choice("rule for ambiguous counts", ambiguous, AMBIGUOUS_RULES)
     adata = as_anndata(adata)
-    layers, matched = matched_counts(adata, counts, sample_key, ambiguous)
-    attached = adata.to_memory(copy=True)
-    attached.layers.pop(slots.AMBIGUOUS, None)  # of earlier counts; it would be added to these
-    attached.layers.update(layers)
-    attached.uns["attached"] = matched
-    setattr(attached, slots.SOURCES, getattr(adata, slots.SOURCES, []))
-    return attached
+    if sample_key is not None:
+        checks.cell_column(adata, sample_key)
+    given = as_anndata(counts) if isinstance(counts, AnnData) else read(counts, ambiguous=ambiguous)
+    return with_counts(adata, given, sample_key, ambiguous)

@@ -12,14 +12,18 @@ from anndata import AnnData
 from scipy import sparse
 
 from ..data import memory, slots
+from ..data.counts import PARTS, count_names
 from ..errors import InputError
 from ..runtime.threads import in_threads, spans
 from ..types import Array, Sparse
 from ._files import GENE_ID, GENE_NAME, counts_table
-from .layers import count_names
 
 _LOOM_BLOCK_VALUES = 2**22
 _LAZY_CELLS = 4096
+# The attributes with the names, as velocyto, anndata, kb-python and others call them.
+_LOOM_CELLS = ("CellID", "obs_names", "barcode", "barcodes", "cell_id", "cell_names")
+_LOOM_SYMBOLS = ("Gene", "var_names", GENE_NAME, "gene_names")
+_LOOM_IDS = ("Accession", GENE_ID, "target_name")
 
 
 def _loom_layer(values: h5py.Dataset) -> Sparse:
@@ -49,20 +53,32 @@ def _loom_attributes(group: h5py.Group, length: int) -> dict[str, Array]:
     }
 
 
+def _first(attributes: dict[str, Array], usual: tuple[str, ...], what: str) -> str:
+    for name in usual:
+        if name in attributes:
+            return name
+    raise InputError(
+        f"It does not name its {what}: it has {slots.listing(attributes)}, and none of {slots.listing(usual)}."
+    )
+
+
 def read_loom(path: Path) -> AnnData:
     """The main matrix is the sum of the layers, so it is never taken for the spliced counts."""
     with h5py.File(path, "r") as file:
         stored = file.get("layers", {})
-        names = [*count_names(stored), *([slots.AMBIGUOUS] if slots.AMBIGUOUS in stored else [])]
+        names = [*count_names(stored), *(name for name in PARTS if name in stored)]
         n_genes, n_cells = stored[names[0]].shape
         memory.check_shape(n_cells, n_genes, "It")
         if any(stored[name].shape != (n_genes, n_cells) for name in names):
             raise InputError(f"Its layers differ in shape: { {name: stored[name].shape for name in names} }.")
         columns, rows = _loom_attributes(file["col_attrs"], n_cells), _loom_attributes(file["row_attrs"], n_genes)
-        cells = columns.pop("CellID" if "CellID" in columns else "obs_names")
+        cells = columns.pop(_first(columns, _LOOM_CELLS, "cells")).astype(str)
         layers = {name: _loom_layer(stored[name]) for name in names}
     genes = pd.DataFrame({name: values for name, values in rows.items() if values.ndim == 1})
-    genes = genes.rename(columns={"Gene" if "Gene" in rows else "var_names": GENE_NAME, "Accession": GENE_ID})
+    _first(rows, _LOOM_SYMBOLS + _LOOM_IDS, "genes")
+    for ours, usual in ((GENE_NAME, _LOOM_SYMBOLS), (GENE_ID, _LOOM_IDS)):
+        if theirs := next((name for name in usual if name in genes), None):
+            genes[ours] = genes.pop(theirs).astype(str)
     adata = counts_table(layers, cells, genes, {name: values for name, values in columns.items() if values.ndim == 1})
     adata.obsm = {name: values for name, values in columns.items() if values.ndim == 2}
     return adata
@@ -89,26 +105,59 @@ def _check_declared_size(root: Any, *, loaded: bool) -> None:
         )
 
 
+def _check_positions(matrix: Any) -> Any:
+    """Compiled code trusts a sparse matrix to stay within its shape."""
+    if sparse.issparse(matrix):
+        matrix.check_format(full_check=True)
+    return matrix
+
+
+def _checked(adata: AnnData) -> AnnData:
+    for matrix in (adata.X, *adata.layers.values(), *adata.obsm.values(), *adata.obsp.values()):
+        _check_positions(matrix)
+    return adata
+
+
+def _check_chunks(name: str, matrix: Any) -> None:
+    """Zarr reads a missing chunk as zeros. A sparse matrix has no chunk of those, but for its offsets."""
+    if matrix.attrs.get("encoding-type") not in ("csr_matrix", "csc_matrix"):
+        return
+    offsets, parts = matrix["indptr"][...], [matrix["data"], matrix["indices"]]
+    is_whole = (np.diff(offsets) >= 0).all() and offsets[-1] == parts[0].size
+    if not is_whole or (
+        min(matrix.attrs["shape"]) > 1 and any(p.nchunks_initialized < p.nchunks for p in parts if p.size > 1)
+    ):
+        raise InputError(f"A chunk of {name!r} is missing: the store is truncated. Copy or write it again.")
+
+
 def read_h5ad(path: Path) -> AnnData:
     with h5py.File(path, "r") as file:
         _check_declared_size(file, loaded=True)
-    return anndata.read_h5ad(path)
+    return _checked(anndata.read_h5ad(path))
 
 
 def read_zarr(path: Path, lazy: bool = False) -> AnnData:
     import zarr
 
-    root: Any = zarr.open_group(path, mode="r")
+    # A worker of a cluster has another working folder.
+    root: Any = zarr.open_group(path.resolve(), mode="r")
     _check_declared_size(root, loaded=not lazy)
+    for name in [*(["X"] if "X" in root else []), *(f"layers/{name}" for name in root.get("layers", []))]:
+        _check_chunks(name, root[name])
     if not lazy:
-        return anndata.read_zarr(root)
+        return _checked(anndata.read_zarr(root))
+
+    from ..data.lazy import check_workers_see
+
+    check_workers_see(path.resolve())
 
     def lazily(element: Any) -> Any:
         shape = element.attrs.get("shape") or element.shape
         by_column = element.attrs.get("encoding-type") == "csc_matrix"
-        return anndata.experimental.read_elem_lazy(
+        layer = anndata.experimental.read_elem_lazy(
             element, None if by_column else (min(_LAZY_CELLS, shape[0]), shape[1])
         )
+        return layer.map_blocks(_check_positions, meta=layer._meta)
 
     small = {
         name: anndata.io.read_elem(root[name])

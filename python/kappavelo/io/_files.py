@@ -1,6 +1,5 @@
 """What the readers share."""
 
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ from anndata.utils import make_index_unique
 from ..errors import InputError
 from ..types import Array, Matrix
 
-GENE_ID, GENE_NAME, SAMPLE = "gene_id", "gene_name", "sample"
+GENE_ID, GENE_NAME = "gene_id", "gene_name"
 
 
 @contextmanager
@@ -22,17 +21,9 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise error if str(error).startswith(str(path)) else InputError(f"{path}: {error}") from None
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        KeyError,
-        TypeError,
-        IndexError,
-        OverflowError,
-        RuntimeError,
-        zlib.error,
-    ) as error:
+    except MemoryError:
+        raise InputError(f"{path} does not fit in memory, or it is damaged.") from None
+    except Exception as error:  # each library has classes of its own
         cause = " ".join(str(error).split())
         raise InputError(
             f"{path} cannot be read; it may be truncated, damaged or of another format ({cause})."

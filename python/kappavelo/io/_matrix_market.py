@@ -1,7 +1,9 @@
 """The folders of Matrix Market files that STARsolo, kb-python and alevin-fry write."""
 
 import csv
-from collections.abc import Callable
+import gzip
+from collections.abc import Callable, Iterable
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from ._files import GENE_ID, GENE_NAME, counts_table, naming
 
 _KINDS = (slots.SPLICED, slots.UNSPLICED, slots.AMBIGUOUS)
 _BYTES_PER_ENTRY = 40  # while coordinates become rows, and smaller files are read alongside
+_LOOKED_AT = 100_000  # characters
 
 
 def _find(folder: Path, name: str) -> Path | None:
@@ -31,16 +34,40 @@ def _need(folder: Path, *names: str) -> Path:
 
 
 def _table(path: Path) -> pd.DataFrame:
+    """Tabs part the columns, or else what a spreadsheet has put in their place."""
     with naming(path):
-        return pd.read_csv(path, sep="\t", header=None, dtype=str, na_filter=False, quoting=csv.QUOTE_NONE)
+        text = (gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes()).decode("utf-8-sig")
+        lines = [line for line in text[:_LOOKED_AT].splitlines()[: -1 if text[_LOOKED_AT:] else None] if line.strip()]
+        delimiter = next((one for one in "\t;," if all(one in line for line in lines[:-1] or lines)), "\t")
+        # A stray quote inside a name is part of it.
+        quoting = csv.QUOTE_MINIMAL if all(line.count('"') % 2 == 0 for line in lines) else csv.QUOTE_NONE
+        table = pd.read_csv(StringIO(text), sep=delimiter, header=None, dtype=str, na_filter=False, quoting=quoting)
+        table = table.apply(lambda column: column.str.strip()).loc[lambda rows: (rows != "").any(axis=1)]
+        # A list that ends within its last line shows only there.
+        sizes = table.iloc[:, -1].str.len()
+        if not text.endswith("\n") and (sizes.iloc[-1] < sizes.iloc[:-1].min() == sizes.max() or not sizes.iloc[-1]):
+            raise InputError("Its last line is cut short: the file is truncated.")
+        return table.reset_index(drop=True)
 
 
 def _names(path: Path) -> pd.Index[str]:
-    return pd.Index(_table(path)[0].str.strip().to_numpy())
+    return pd.Index(_table(path)[0].to_numpy())
+
+
+def _nearby(folder: Path, *names: str) -> Path | None:
+    """In the folder, or in one of the two above it."""
+    places = [folder, *folder.absolute().parents[:2]]
+    return next((path for place in places for name in names if (path := _find(place, name))), None)
+
+
+def _symbols(ids: pd.Index[str], known_ids: Iterable[str], symbols: Iterable[str]) -> pd.DataFrame:
+    return pd.DataFrame({GENE_ID: ids, GENE_NAME: ids.map(dict(zip(known_ids, symbols, strict=True))).fillna("")})
 
 
 def _check_header(path: Path, n_rows: int, n_columns: int) -> int:
-    *declared, n_entries = io.mminfo(path)[:3]
+    *declared, n_entries, layout, field, symmetry = io.mminfo(path)
+    if layout != "coordinate" or field not in ("integer", "real") or symmetry != "general":
+        raise InputError(f"Its header declares a {layout} {field} {symmetry} matrix, which counts are not.")
     if declared != [n_rows, n_columns]:
         raise InputError(
             f"Its header declares {declared[0]:,} × {declared[1]:,} values, but the lists of barcodes and genes "
@@ -50,6 +77,8 @@ def _check_header(path: Path, n_rows: int, n_columns: int) -> int:
         raise InputError(
             f"Its header declares {n_entries:,} entries, more than it can hold. It is truncated or damaged."
         )
+    if path.suffix != ".gz" and np.fromfile(path, "S1", offset=path.stat().st_size - 1)[0].isdigit():
+        raise InputError("Its last line has no line end, so its last count may be cut short: the file is truncated.")
     memory.check_fits(_BYTES_PER_ENTRY * n_entries, "Reading it", "Use the filtered matrix, or a larger machine.")
     return int(n_entries)
 
@@ -98,16 +127,38 @@ def _read_starsolo(folder: Path) -> AnnData:
 
 
 def _kb_genes(folder: Path, prefix: str) -> pd.DataFrame:
-    genes = pd.DataFrame({GENE_ID: _names(_need(folder, f"{prefix}.genes.txt"))})
-    if (path := _find(folder, f"{prefix}.genes.names.txt")) and len(names := _names(path)) == len(genes):
-        genes[GENE_NAME] = names
-    return genes
+    """Filtered counts have their symbols only beside the unfiltered ones."""
+    ids = _names(_need(folder, f"{prefix}.genes.txt"))
+    for place in (folder, folder.absolute().with_name("counts_unfiltered")):
+        paths = [_find(place, f"{prefix}.genes.{name}") for name in ("txt", "names.txt")]
+        if paths[0] and paths[1] and len(known := _names(paths[0])) == len(symbols := _names(paths[1])):
+            return _symbols(ids, known, symbols)
+    return pd.DataFrame({GENE_ID: ids})
+
+
+def _kb_cells(folder: Path, prefix: str) -> pd.Index[str]:
+    """With `--batch-barcodes`, barcodes repeat and a second list tells the samples. Then cells are `sample:barcode`."""
+    cells = _names(_need(folder, f"{prefix}.barcodes.txt"))
+    if (path := _find(folder, f"{prefix}.barcodes.prefix.txt")) is None:
+        return cells
+    if len(samples := _names(path)) != len(cells):
+        raise InputError(f"{path} has {len(samples):,} lines for {len(cells):,} barcodes. It is truncated or damaged.")
+    codes, names = (_nearby(folder, f"matrix.{name}") for name in ("sample.barcodes", "cells"))
+    if codes and names:
+        known = dict(zip(_names(codes), _names(names), strict=True))
+        samples = samples.map(lambda code: known.get(code, code))
+    return samples + ":" + cells
+
+
+def _kb_table(layers: dict[str, Sparse], cells: pd.Index[str], genes: pd.DataFrame) -> AnnData:
+    samples = pd.Categorical([name.rpartition(":")[0] for name in cells]) if cells.str.contains(":").all() else None
+    return counts_table(layers, cells, genes, None if samples is None else {slots.SAMPLE: samples})
 
 
 def _read_kb_lamanno(folder: Path) -> AnnData:
     """Each matrix lists only the barcodes that have such counts, so the other's cells get zeros."""
     genes, layers = _kb_genes(folder, slots.SPLICED), {}
-    barcodes = {kind: _names(_need(folder, f"{kind}.barcodes.txt")) for kind in _KINDS[:2]}
+    barcodes = {kind: _kb_cells(folder, kind) for kind in _KINDS[:2]}
     if not genes[GENE_ID].equals(_kb_genes(folder, slots.UNSPLICED)[GENE_ID]):
         raise InputError(
             f"{folder}: spliced.genes.txt and unspliced.genes.txt differ. The files are from different runs."
@@ -119,13 +170,13 @@ def _read_kb_lamanno(folder: Path) -> AnnData:
         )
         counts = _matrix(_need(folder, f"{kind}.mtx"), len(own), len(genes))
         layers[kind] = counts if own.equals(cells) else placing @ counts
-    return counts_table(layers, cells, genes)
+    return _kb_table(layers, cells, genes)
 
 
 def _read_kb_nac(folder: Path) -> AnnData:
-    cells, genes = _names(_need(folder, "cells_x_genes.barcodes.txt")), _kb_genes(folder, "cells_x_genes")
+    cells, genes = _kb_cells(folder, "cells_x_genes"), _kb_genes(folder, "cells_x_genes")
     files = [_need(folder, f"cells_x_genes.{name}.mtx") for name in ("mature", "nascent", "ambiguous")]
-    return counts_table(_layers(files, len(cells), len(genes)), cells, genes)
+    return _kb_table(_layers(files, len(cells), len(genes)), cells, genes)
 
 
 def _read_alevin_fry(folder: Path) -> AnnData:
@@ -137,6 +188,9 @@ def _read_alevin_fry(folder: Path) -> AnnData:
         )
     counts = _matrix(_need(folder, "quants_mat.mtx"), len(cells), len(columns))
     layers = {kind: counts[:, i * len(ids) : (i + 1) * len(ids)] for i, kind in enumerate(_KINDS)}
+    if path := _nearby(folder, "gene_id_to_name.tsv"):  # simpleaf's
+        known = _table(path)
+        return counts_table(layers, cells, _symbols(ids, known[0], known[1]))
     return counts_table(layers, cells, pd.DataFrame({GENE_ID: ids}))
 
 

@@ -35,7 +35,7 @@ def is_r_object(value: object) -> bool:
 @cache
 def _r_code() -> Any:
     if "kappavelo.rbridge.jobs" in sys.modules:  # a second R inside R would abort both
-        raise InputError("In R, open .rds files with readRDS(), one at a time.")
+        raise InputError("In R, give .rds files by their own paths, not by their folder.")
     try:
         import anndata2ri  # noqa: F401
         from rpy2 import rinterface
@@ -168,7 +168,3 @@ def read_rds(path: Path) -> AnnData:
 
 def write_rds(adata: AnnData, path: Path) -> None:
     _call(".writeObject", to_sce(adata), str(path))
-
-
-def is_written_result(path: Path) -> bool:
-    return bool(_call(".isWrittenResult", str(path))[0])

@@ -1,81 +1,109 @@
 """Bringing counts into the order of the user's cells and genes."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from ..core.base.counts import as_counts
-from ..core.base.vectors import membership
+from ..core.base.vectors import members, membership
 from ..data import checks, slots
+from ..data.counts import PARTS, named_counts, note_ambiguous_rule
+from ..data.droplets import find_droplets
 from ..data.host import is_host
 from ..errors import InputError
 from ..runtime.progress import log
-from ..types import AmbiguousRule, Array, Sources, Sparse
-from ._barcodes import match_cells, parse
-from ._files import SAMPLE
-from ._read import read
-from .layers import named_counts
+from ..types import AmbiguousRule, Array, Sparse
+from .names import CellNames, match_cells, match_genes
 
-_GENE_COLUMNS = r"(?i)^(gene_?)?(ids?|names?|symbols?|accession|ensembl.*|gene|feature_name)$"
-
-
-def _spellings(adata: AnnData) -> list[pd.MultiIndex]:
-    """Each way that the genes are named, with repeats numbered in order."""
-    columns = [adata.var_names.to_series(), *(adata.var[name] for name in adata.var.filter(regex=_GENE_COLUMNS))]
-    spellings = []
-    for column in columns:
-        # Seurat turns "_" into "-"; Ensembl versions change between releases.
-        names = column.astype(str).str.replace("_", "-").str.replace(r"^(ENS\w+)\.\d+$", r"\1", regex=True)
-        stems = names.str.replace(r"[.-]\d$", "", regex=True)
-        names = stems.where(stems.isin(set(names)), names)
-        spellings.append(pd.MultiIndex.from_arrays([names, names.groupby(names.to_numpy()).cumcount()]))
-    return spellings
+# Where joined files are named if they have a column of samples already.
+SAMPLE_FILE = f"{slots.SAMPLE}_file"
+_MOST_SAMPLES = 5000
 
 
-def _match_genes(adata: AnnData, counts: AnnData) -> Array:
-    """By the pair of spellings that matches most; an exact, unrepeated name wins over a numbered one."""
-    options = [theirs.get_indexer(ours) for ours in _spellings(adata)[::-1] for theirs in _spellings(counts)[::-1]]
-    if counts.var_names.is_unique and adata.var_names.is_unique:
-        exact = counts.var_names.get_indexer(adata.var_names)
-        options.insert(0, exact)
-    return np.asarray(max(options, key=lambda columns: np.sum(columns >= 0)))
+@dataclass(frozen=True)
+class CountedCells:
+    """The barcodes of some counts, without those that have none. An unfiltered file lists millions of those."""
+
+    rows: Array
+    names: CellNames
+    depth: Array
+    empty: Array
+
+    @classmethod
+    def of(cls, obs: pd.DataFrame, layers: list[Sparse]) -> CountedCells:
+        spliced, unspliced = checks.count_totals(layers)
+        rows = np.flatnonzero(depth := spliced.per_cell + unspliced.per_cell)
+        if not len(rows):
+            raise InputError("The counts are all zero. Count the reads again, and check that the barcodes match.")
+        columns = [obs[key].iloc[rows].astype(str).fillna("") for key in (SAMPLE_FILE, slots.SAMPLE) if key in obs]
+        samples = columns[0].str.cat(columns[1].to_numpy(), sep="\n") if columns[1:] else next(iter(columns), None)
+        names = CellNames.of(obs.index[rows], samples)
+        sources = [rows[own] for own in members(names.group)] if len(names.groups) <= _MOST_SAMPLES else [rows]
+        return cls(rows, names, depth[rows], find_droplets(layers[0], spliced, depth, sources)[rows])
+
+    def rows_of(self, cells: pd.Index, samples: pd.Series | None = None) -> Array:
+        """For each of the user's cells, or -1."""
+        found = match_cells(CellNames.of(cells, samples, self.names), self.names, self.depth, self.empty)
+        return np.where(found >= 0, self.rows[found], -1)
+
+
+@dataclass(frozen=True)
+class Matched:
+    """The counts in the order of the user's cells and genes, each cell's row in the source or -1, and the tally."""
+
+    layers: dict[str, Sparse]
+    rows: Array
+    tally: dict[str, int]
 
 
 def matched_counts(
-    adata: AnnData, counts: AnnData | Sources, sample_key: str | None = None, ambiguous: AmbiguousRule = "spliced"
-) -> tuple[dict[str, Sparse], dict[str, int]]:
-    """The counts in the order of `adata`'s cells and genes, and how many of each matched."""
-    samples = None if sample_key is None else checks.cell_column(adata, sample_key)
-    counts = counts if isinstance(counts, AnnData) else read(counts, ambiguous=ambiguous)
+    adata: AnnData, counts: AnnData, sample_key: str | None = None, ambiguous: AmbiguousRule = "spliced"
+) -> Matched:
+    """An object without genes takes those of the counts."""
+    samples = None if sample_key is None else pd.Series(checks.cell_groups(adata, sample_key))
     if "left_out" in counts.uns.get(slots.RECORD, {}) and not is_host(counts):
         raise InputError(
             "These counts are a velocity result, which holds only some genes. To put a result into your object, use "
             "kv.add_results(adata, vel); in R it is there already. To attach counts, give those of all genes."
         )
-    rows = match_cells(
-        parse(adata.obs_names, samples),
-        parse(counts.obs_names, counts.obs.get(f"{SAMPLE}_file", counts.obs.get(SAMPLE))),
-    )
-    columns = _match_genes(adata, counts)
-    for what, found, ours, theirs in (
-        ("cell", rows, adata.obs_names, counts.obs_names),
-        ("gene", columns, adata.var_names, counts.var_names),
-    ):
-        if (found < 0).all():
-            raise InputError(
-                f"No {what} matches: yours are named like {slots.listing(ours[:2])}, and those of the counts like "
-                f"{slots.listing(theirs[:2])}. Check that the counts are of the same samples and annotation."
-            )
+    given = {name: as_counts(layer) for name, layer in named_counts(counts, ambiguous).items()}
+    rows = CountedCells.of(counts.obs, list(given.values())).rows_of(adata.obs_names, samples)
+    if (rows < 0).all():
+        raise InputError(
+            f"No cell matches: yours are named like {slots.listing(adata.obs_names[:2])}, and those of the counts like "
+            f"{slots.listing(counts.obs_names[:2])}. Check that the counts are of the same samples."
+        )
+    columns = match_genes(adata.var, counts.var) if adata.n_vars else np.arange(counts.n_vars)
     by_cell, by_gene = membership(rows, counts.n_obs), membership(columns, counts.n_vars).T.tocsr()
-    layers = {
-        name: as_counts(by_cell @ as_counts(layer) @ by_gene) for name, layer in named_counts(counts, ambiguous).items()
-    }
-    matched = {
+    layers = {name: as_counts(by_cell @ layer @ by_gene) for name, layer in given.items()}
+    tally = {
         "matched_cells": int(np.sum(rows >= 0)),
         "n_cells": len(rows),
         "matched_genes": int(np.sum(columns >= 0)),
         "n_genes": len(columns),
     }
     rest = " The rest have zero counts." if min(rows.min(), columns.min()) < 0 else ""
-    log.warning("Matched %d of %d cells and %d of %d genes.%s", *matched.values(), rest)
-    return layers, matched
+    log.warning("Matched %d of %d cells and %d of %d genes.%s", *tally.values(), rest)
+    return Matched(layers, rows, tally)
+
+
+def with_counts(
+    adata: AnnData, counts: AnnData, sample_key: str | None = None, ambiguous: AmbiguousRule = "spliced"
+) -> AnnData:
+    """A copy of `adata` with the `matched_counts`."""
+    matched, attached = matched_counts(adata, counts, sample_key, ambiguous), adata.to_memory(copy=True)
+    if not adata.n_vars:
+        theirs = counts.obs.reset_index(drop=True).reindex(matched.rows).set_axis(adata.obs_names)
+        if slots.SAMPLE in adata.obs and SAMPLE_FILE not in theirs:
+            theirs = theirs.rename(columns={slots.SAMPLE: SAMPLE_FILE})
+        obs = attached.obs.assign(**{name: theirs[name].array for name in theirs if name not in adata.obs})
+        of_cells = {name: dict(getattr(attached, name)) for name in ("obsm", "obsp", "uns")}
+        attached = AnnData(obs=obs, var=counts.var.copy(), **of_cells)
+    for name in PARTS:
+        attached.layers.pop(name, None)  # of earlier counts; it would be added to these
+    attached.layers.update(matched.layers)
+    attached.uns["attached"] = matched.tally
+    note_ambiguous_rule(attached, ambiguous, counts)
+    return attached

@@ -15,9 +15,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..data import slots
-from ..data.bases import all_bases
+from ..data.bases import all_bases, points_key
 from ..data.expression import x_is_users_own
 from ..runtime.progress import log
+from ..types import Array
 
 type Packed = dict[str, Any]
 type Parts = Mapping[str, Any]
@@ -93,8 +94,15 @@ def r_name(key: str, names: Mapping[str, str]) -> str:
     return key
 
 
+def _dimred_names(adata: AnnData) -> dict[str, str]:
+    """An embedding without `X_` keeps its name, and another one keeps its `X_` if it would take that name."""
+    names = {basis: basis for basis in all_bases(adata) if basis == points_key(adata, basis)}
+    taken = {basis: key for basis in all_bases(adata) if r_name(key := slots.embedding_key(basis), {}) in adata.obsm}
+    return {**adata.uns.get(slots.DIMRED_NAMES, {}), **taken, **names}
+
+
 def dimred_name(adata: AnnData, basis: str) -> str:
-    return r_name(slots.embedding_key(basis), adata.uns.get(slots.DIMRED_NAMES, {}))
+    return r_name(slots.embedding_key(basis), _dimred_names(adata))
 
 
 def basis_named(adata: AnnData, dimred: str | None) -> str | None:
@@ -114,20 +122,24 @@ def _bases(r_names: list[str]) -> dict[str, str]:
     return {name: basis if bases.count(basis) == 1 else name for name, basis in zip(plain, bases, strict=True)}
 
 
+def _as_numbers(value: Any) -> Array | None:
+    try:
+        return np.asarray(value.toarray() if sparse.issparse(value) else value, np.float64).reshape(value.shape[0], -1)
+    except TypeError, ValueError:
+        return None
+
+
 def to_parts(adata: AnnData) -> Packed:
-    uns = dict(adata.uns)
-    names = uns.pop(slots.DIMRED_NAMES, {})
-    if lost := [*adata.varm, *adata.varp, *(["raw"] if adata.raw else [])]:
+    uns = {key: value for key, value in adata.uns.items() if key != slots.DIMRED_NAMES}
+    names, obsm = _dimred_names(adata), {key: _as_numbers(value) for key, value in adata.obsm.items()}
+    if lost := [*adata.varm, *adata.varp, *(["raw"] if adata.raw else []), *(key for key in obsm if obsm[key] is None)]:
         log.warning("Left out, because a SingleCellExperiment has no place for them: %s.", slots.listing(lost))
     layers = ({"X": adata.X} if x_is_users_own(adata) else {}) | slots.named_layers(adata)
     return {
         "layers": {name: layer.compute() if hasattr(layer, "compute") else layer for name, layer in layers.items()},
         "obs": pack(adata.obs),
         "var": pack(adata.var),
-        "obsm": {
-            r_name(key, names): np.asarray(value.toarray() if sparse.issparse(value) else value, np.float64).T
-            for key, value in adata.obsm.items()
-        },
+        "obsm": {r_name(key, names): values.T for key, values in obsm.items() if values is not None},
         "fates": list(map(str, getattr(adata.obsm.get(slots.FATES), "columns", []))),
         "obsp": {key: sparse.csr_matrix(graph) for key, graph in adata.obsp.items()},
         "uns": pack(uns),

@@ -11,6 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from ..core.flow.verdict import BELIEVED
 from ..data import checks, slots, verdicts
 from ..data.blocks import working
+from ..data.counts import count_layers
 from ..data.host import reads_result
 from ..data.lookup import given_clusters
 from ..tl.current import judged
@@ -68,7 +69,7 @@ def unspliced_share(adata: AnnData, groupby: str | None = None, *, ax: Axes | No
         share = adata.obs[slots.UNSPLICED_SHARE].to_numpy()
     else:
         with working("Unspliced share", None):
-            share = checks.unspliced_share(*checks.count_totals(adata))
+            share = checks.unspliced_share(*checks.count_totals(count_layers(adata)))
     panel = _bars(adata, share, groupby, ax)
     panel.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     panel.set_xlabel("unspliced share of a cell's counts")

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from matplotlib import colormaps
 from matplotlib.colors import is_color_like, to_rgba_array
 
-from ..data import slots
+from ..data import checks, slots
 from ..data.host import host_of
 from ..data.lookup import column, gene_values, given_clusters
 from ..errors import InputError
@@ -55,7 +54,7 @@ class Shades:
 
 def groups(adata: AnnData, key: str) -> Groups:
     """With the colours that the user has in `uns`, if they fit."""
-    column = pd.Categorical(slots.require(adata, "obs", key, "Name one of these columns of cell annotation."))
+    column = checks.as_labels(checks.cell_column(adata, key))
     own = list(np.atleast_1d(adata.uns.get(f"{key}_colors", [])))
     usable = len(own) >= len(column.categories) and all(map(is_color_like, own))
     colors = to_rgba_array(own[: len(column.categories)]) if usable else palette(len(column.categories))
@@ -82,11 +81,8 @@ def coloring(adata: AnnData, color: str | None) -> Groups | Shades | None:
         return None
     if color in adata.obs:
         column = adata.obs[color]
-        return (
-            Shades(color, column.to_numpy(float, na_value=np.nan))
-            if column.dtype.kind in "iuf"
-            else groups(adata, color)
-        )
+        is_measure = column.dtype.kind in "iuf" and color != given_clusters(adata)
+        return Shades(color, column.to_numpy(float, na_value=np.nan)) if is_measure else groups(adata, color)
     if (values := _in_host(adata, color)) is not None:
         return Shades(color, values)
     if color in adata.var_names:

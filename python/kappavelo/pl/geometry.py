@@ -8,7 +8,7 @@ from anndata import AnnData
 from ..core.embedding.streamlines import Field, cell_arrows
 from ..core.flow.verdict import BELIEVED
 from ..data import checks, slots, verdicts
-from ..data.bases import basis_of
+from ..data.bases import basis_of, points_key
 from ..data.cache import CellCache
 from ..data.provenance import State
 from ..errors import InputError
@@ -31,7 +31,7 @@ def ink(confidence: Array) -> Array:
 def plane(adata: AnnData, basis: str | None) -> tuple[str, Array]:
     """The basis, and its first two dimensions."""
     basis = basis_of(adata, basis)
-    points = checks.coordinates(adata, slots.embedding_key(basis))
+    points = checks.coordinates(adata, points_key(adata, basis))
     if points.shape[1] < 2:
         raise InputError(f"The embedding {basis!r} has one dimension, and a plot needs two.")
     return basis, points[:, :2]

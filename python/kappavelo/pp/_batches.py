@@ -13,6 +13,7 @@ from ..core.batches.capture import Capture
 from ..core.flow.verdict import FEWEST_CELLS
 from ..data import batches, checks, slots
 from ..data.blocks import shuffled_cells
+from ..data.counts import count_layers
 from ..data.genes import kept_genes
 from ..data.lookup import usable_cells
 from ..runtime.progress import log
@@ -27,7 +28,7 @@ _NOTICEABLE_VARIANCE = 0.04**2
 def match_batches(adata: AnnData, batch: Array, names: pd.Index, key: str) -> bool:
     """Cells are compared in `obsm[key]`. Returns whether the batches capture spliced genes differently."""
     usable, genes = usable_cells(adata), kept_genes(adata)
-    cells = shuffled_cells(checks.count_layers(adata)[0], usable, genes)
+    cells = shuffled_cells(count_layers(adata)[0], usable, genes)
     n_patches = int(np.clip(len(cells) // _CELLS_PER_PATCH, 2, _MOST_PATCHES))
     points = on_shared_axes(np.nan_to_num(checks.coordinates(adata, key)), batch, cells)
     patch = find_patches(points, n_patches, cells)

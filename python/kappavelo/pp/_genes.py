@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..core.base.counts import PearsonResiduals, Totals
+from ..core.base.counts import PearsonResiduals, Totals, totals
 from ..data import checks, slots
 from ..data.blocks import keep_columns, map_cells, working
 from ..data.cache import CellCache
+from ..data.counts import COUNT_LAYERS, count_layers, settled_layers
 from ..data.genes import MIN_GENES, check_genes_remain, flow_genes, kept_genes, leave_out, left_out_genes, passing_genes
 from ..data.presets import preset_named
+from ..data.share import one_sided_genes, share_note
 from ..runtime.progress import log
 from ..types import Array, Matrix, PresetName, Selection
+from ._cells import mark_left_out
 
 # A gene's total in each layer. Few cells hold few counts, and need all the genes that they have.
 _COUNTS_PER_CELL, _MIN_TOTALS = 0.02, (3, 20)
@@ -42,7 +45,8 @@ def select_genes(
     """Check the counts, and mark the genes that vary.
 
     Genes are ranked by the variance of their Pearson residuals. One with too few unspliced counts has no say in the
-    direction; `preset="paper"` leaves it out.
+    direction; `preset="paper"` leaves it out. Empty droplets, and cells whose unspliced reads were not counted, take
+    no part in this step or later ones.
 
     Parameters
     ----------
@@ -65,7 +69,8 @@ def select_genes(
     Writes
     ------
     `residual_variance`, `velocity_variable`, `velocity_genes`, `flow_genes` and `left_out_because` in `var`,
-    `obs["velocity_unspliced_share"]`, and `uns["kappavelo"]["input"]`.
+    `obs["velocity_unspliced_share"]`, and `uns["kappavelo"]["input"]`. If any barcodes take no part,
+    `obs["velocity_left_out"]` has the reason.
 
     Examples
     --------
@@ -81,8 +86,12 @@ def select_genes(
     n_top_genes, excluded = n_top_genes or settings.n_top_genes, _excluded(adata, exclude_genes)
     included = _included(adata, include_genes)
     with working("Selecting genes", n_threads):
-        spliced, unspliced = checks.checked_totals(adata)
-        variance = residual_variance(adata.layers[slots.SPLICED], spliced)
+        spliced, unspliced = checks.checked_totals(layers := count_layers(adata))
+        share = checks.unspliced_share(spliced, unspliced)
+        if not (counted := ~mark_left_out(adata, layers[0], spliced, unspliced)).all():
+            spliced, unspliced = (Totals.join(map_cells(totals, layer, counted)) for layer in layers)
+        checks.check_depth(spliced.per_cell[spliced.per_cell > 0])
+        variance = residual_variance(layers[0], spliced)
     if settings.limits_largest_count:
         eligible, level = spliced.per_gene > 0, np.minimum(spliced.gene_max, unspliced.gene_max)
     else:
@@ -102,18 +111,18 @@ def select_genes(
         leave_out(adata, ~adata.var[slots.FLOW_GENES].to_numpy(), "too few counts")
     if included.any() or slots.INCLUDED in adata.var:
         adata.var[slots.INCLUDED] = included
-    adata.obs[slots.UNSPLICED_SHARE] = checks.unspliced_share(spliced, unspliced)
+    adata.obs[slots.UNSPLICED_SHARE] = share
     slots.note_parameters(adata, n_top_genes=n_top_genes, min_counts=min_counts)
-    share = float(unspliced.per_cell.sum() / (spliced.per_cell.sum() + unspliced.per_cell.sum()))
-    if share > slots.NUCLEAR_SHARE:
-        log.warning("%.0f%% of the counts are unspliced. %s", 100 * share, slots.NUCLEAR_NOTE)
     slots.record(adata)["input"] = {
         "n_genes": adata.n_vars,
         "n_empty_cells": int(np.sum(spliced.per_cell == 0)),
-        "median_spliced": float(np.median(spliced.per_cell)),
-        "median_unspliced": float(np.median(unspliced.per_cell)),
-        "unspliced_share": share,
+        "median_spliced": float(np.median(spliced.per_cell[spliced.per_cell > 0])),
+        "median_unspliced": float(np.median(unspliced.per_cell[spliced.per_cell > 0])),
+        "unspliced_share": float(unspliced.per_cell.sum() / (spliced.per_cell.sum() + unspliced.per_cell.sum())),
+        **one_sided_genes(adata, spliced.per_gene, unspliced.per_gene),
     }
+    if note := share_note(slots.record(adata)["input"]):
+        log.warning("%s", note)
     check_genes_remain(adata)
 
 
@@ -161,13 +170,15 @@ def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
     genes = np.flatnonzero(kept_genes(adata))
     adata.var[slots.FLOW_GENES], adata.var[slots.VELOCITY_GENES] = flow_genes(adata) & passing_genes(adata), True
     layers = slots.named_layers(adata)
+    if slots.UNSPLICED in layers:
+        layers = settled_layers(adata)
     # anndata would copy each layer twice.
-    for name in layers:
+    for name in slots.named_layers(adata):
         del adata.layers[name]
     adata._inplace_subset_var(genes)
     with working("Filtering genes", n_threads):
         for name in list(layers):
             layer = layers.pop(name)
-            adata.layers[name] = keep_columns(layer, genes) if name in checks.COUNT_LAYERS else layer[:, genes]
+            adata.layers[name] = keep_columns(layer, genes) if name in COUNT_LAYERS else layer[:, genes]
     adata.var = adata.var.drop(columns=[slots.LEFT_OUT_BECAUSE, slots.VARIABLE], errors="ignore")
     CellCache.of(adata).forget()

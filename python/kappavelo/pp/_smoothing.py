@@ -13,6 +13,7 @@ from ..core.base.vectors import reciprocal
 from ..data import batches, checks, slots
 from ..data.blocks import is_lazy, new_layer, per_cell, shuffled_cells, take_cells, working
 from ..data.cache import CellCache
+from ..data.counts import count_layers
 from ..data.expression import fill_x
 from ..data.genes import flow_genes
 from ..data.lookup import count_scale, usable_cells
@@ -39,7 +40,8 @@ def normalize(adata: AnnData, *, n_threads: int | None = None) -> None:
 
     Writes
     ------
-    `obs["velocity_size_factor"]`. A cell without spliced counts gets 0, and takes no part in later steps.
+    `obs["velocity_size_factor"]`. A cell without spliced counts, or one that `select_genes` left out, gets 0 and
+    takes no part in later steps.
 
     Examples
     --------
@@ -50,12 +52,13 @@ def normalize(adata: AnnData, *, n_threads: int | None = None) -> None:
     1.0
     """
     with working("Normalising", n_threads):
-        spliced, unspliced = (sums.per_cell for sums in checks.count_totals(adata))
-    checks.check_enough_cells(int(np.count_nonzero(spliced)))
-    total = np.where(spliced > 0, spliced + unspliced, 0)
+        spliced, unspliced = (sums.per_cell for sums in checks.count_totals(count_layers(adata)))
+    counted = adata.obs[slots.LEFT_OUT].isna().to_numpy() if slots.LEFT_OUT in adata.obs else True
+    total = np.where((spliced > 0) & counted, spliced + unspliced, 0)
+    checks.check_enough_cells(int(np.count_nonzero(total)))
     adata.obs[slots.SIZE_FACTOR] = total / np.median(total[total > 0])
-    if not spliced.all():
-        log.warning("Cells without spliced counts get no arrow: %d of %d.", np.sum(spliced == 0), adata.n_obs)
+    if n_without := np.sum((spliced == 0) & counted):
+        log.warning("Cells without spliced counts get no arrow: %d of %d.", n_without, adata.n_obs)
 
 
 def expression(adata: AnnData) -> None:
@@ -129,7 +132,7 @@ def pca(
     """
     checks.check_number("n_pcs", n_pcs, 1, 200, whole=True)
     settings = preset_named(preset)
-    n_pcs, scale, raw = n_pcs or settings.n_pcs, count_scale(adata), checks.count_layers(adata)[0]
+    n_pcs, scale, raw = n_pcs or settings.n_pcs, count_scale(adata), count_layers(adata)[0]
     genes = np.flatnonzero(adata.var.get(slots.VARIABLE, flow_genes(adata)))
     transform = partial(_stabilised, genes=genes, settings=settings)
     with working("Principal components", n_threads):

@@ -12,6 +12,7 @@ import logging
 import threading
 import warnings
 from collections.abc import Mapping
+from contextlib import redirect_stderr, redirect_stdout
 from queue import SimpleQueue
 from typing import Any
 
@@ -39,7 +40,10 @@ def _decode(value: Any) -> Any:
     if not isinstance(value, Mapping):
         return value
     if ".address" in value:
-        return _view(value[".address"], value["type"], tuple(int(size) for size in value["dim"][::-1]))
+        # R shares one vector between all its copies, so a write would change them all.
+        view = _view(value[".address"], value["type"], tuple(int(size) for size in value["dim"][::-1]))
+        view.flags.writeable = False
+        return view
     items = {name: _decode(item) for name, item in value.items()}
     if ".sparse" in items:
         matrix = sparse.csr_matrix(tuple(items[".sparse"][::-1]))
@@ -62,6 +66,18 @@ class _Bars(io.TextIOBase):
 
     def write(self, text: str) -> int:
         self.events.put(["bar", text])
+        return len(text)
+
+
+class _Lines(io.TextIOBase):
+    """For what a library prints. reticulate may have tied Python's streams to R, which no other thread may call."""
+
+    def __init__(self, events: SimpleQueue[list[str]]) -> None:
+        self.events = events
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            self.events.put(["message", text.rstrip()])
         return len(text)
 
 
@@ -88,6 +104,7 @@ class Job(logging.Handler):
         progress.between_blocks.set(self._check_stop)
         progress.bar_stream.set(_Bars(self._events) if show_bars else io.StringIO())
         progress.log.addHandler(self)
+        propagated, progress.log.propagate, lines = progress.log.propagate, False, _Lines(self._events)
         try:
             arguments = _decode(inputs)
             # R writes 5 for the integer too.
@@ -96,7 +113,13 @@ class Job(logging.Handler):
                 for name, value in unpack(arguments.pop("options")).items()
             }
             self._n_threads = options.pop("n_threads", None)
-            with using_threads(self._n_threads), memory.counting_for_r(), warnings.catch_warnings():
+            with (
+                redirect_stdout(lines),
+                redirect_stderr(lines),
+                using_threads(self._n_threads),
+                memory.counting_for_r(),
+                warnings.catch_warnings(),
+            ):
                 warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")  # R allows that
                 work = getattr(tasks if hasattr(tasks, task) else pictures, task)
                 self._outcome = {"value": self._encode(work(**arguments, **options))}
@@ -106,6 +129,7 @@ class Job(logging.Handler):
             self._outcome = {"error": f"{type(error).__name__}: {error}", "class": "kappaVeloPythonError"}
         finally:
             progress.log.removeHandler(self)
+            progress.log.propagate = propagated
             self._done.set()
 
     def _encode(self, value: Any) -> Any:

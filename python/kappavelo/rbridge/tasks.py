@@ -10,19 +10,20 @@ from anndata import AnnData
 from .. import io, metrics, pipelines, simulate, tl
 from ..core.base.counts import as_counts
 from ..core.base.neighbors import nearest_cells
-from ..data import slots, verdicts
+from ..data import checks, slots, verdicts
 from ..data.blocks import finite, per_cell
 from ..data.cache import CellCache
+from ..data.counts import AMBIGUOUS_RULES, named_counts
 from ..errors import InputError
-from ..io.layers import named_counts
 from ..io.matching import matched_counts
+from ..io.objects import Opened
 from ..io.parts import Packed, Parts, basis_named, from_parts, pack, to_parts
 from ..methods import method_named
 from ..pl.geometry import graph_edges
 from ..runtime.progress import log
 from ..tl.current import judged
 from ..tl.veloviz_space import common_components, observed_states, scaled_states
-from ..types import AmbiguousRule, Array, Sources
+from ..types import AmbiguousRule, Array, FilePath, Sources
 
 
 def _added(adata: AnnData, before: Mapping[str, Any]) -> Parts:
@@ -82,29 +83,51 @@ def veloviz_neighbors(x: Parts) -> Packed | None:
     return pack({"idx": closeness.col[first] + 1, "dist": np.maximum(3 - closeness.data[first], 0)})
 
 
-def read(paths: Array, samples: Array | None = None, **options: Any) -> Parts:
-    return to_parts(io.read(_sources(paths, samples), **options))
+def _sources(paths: Array | None, samples: Array | None, opened: Mapping[str, Parts] | None) -> Sources:
+    """`opened` holds, by path, the files that R has read itself."""
+    known = dict(opened or {})
+    given: list[FilePath] = [
+        Opened(path, from_parts(known[path])) if path in known else path
+        for path in np.ravel(np.asarray(paths)).tolist()
+    ]
+    if samples is None:
+        return given if len(given) > 1 else given[0]
+    named = dict(zip(np.atleast_1d(samples).tolist(), given, strict=True))
+    if len(named) < len(given) or "" in named:
+        raise InputError("Give each path a name of its own, or none a name.")
+    return named
+
+
+def read(
+    paths: Array,
+    samples: Array | None = None,
+    opened: Mapping[str, Parts] | None = None,
+    annotation: Array | None = None,
+    **options: Any,
+) -> Parts:
+    tables = None if annotation is None else np.ravel(np.asarray(annotation)).tolist()
+    return to_parts(io.read(_sources(paths, samples, opened), annotation=tables, **options))
 
 
 def settle(x: Parts, ambiguous: AmbiguousRule = "spliced") -> Parts:
     """The two count layers of an object that R has read."""
+    checks.check_choice("rule for ambiguous counts", ambiguous, AMBIGUOUS_RULES)
     return {name: as_counts(layer).copy() for name, layer in named_counts(from_parts(x), ambiguous).items()}
 
 
-def _sources(paths: Array | None, samples: Array | None) -> Sources:
-    given: list[str] = np.ravel(np.asarray(paths)).tolist()
-    if samples is not None:
-        return dict(zip(np.atleast_1d(samples).tolist(), given, strict=True))
-    return given if len(given) > 1 else given[0]
-
-
 def attach(
-    x: Parts, counts: Parts | None = None, paths: Array | None = None, samples: Array | None = None, **options: Any
+    x: Parts,
+    counts: Parts | None = None,
+    paths: Array | None = None,
+    samples: Array | None = None,
+    opened: Mapping[str, Parts] | None = None,
+    sample_key: str | None = None,
+    ambiguous: AmbiguousRule = "spliced",
 ) -> Parts:
-    layers, matched = matched_counts(
-        from_parts(x), _sources(paths, samples) if counts is None else from_parts(counts), **options
-    )
-    return {"layers": layers, "matched": pack(matched)}
+    checks.check_choice("rule for ambiguous counts", ambiguous, AMBIGUOUS_RULES)
+    given = io.read(_sources(paths, samples, opened), ambiguous=ambiguous) if counts is None else from_parts(counts)
+    matched = matched_counts(from_parts(x), given, sample_key, ambiguous)
+    return {"layers": matched.layers, "matched": pack(matched.tally)}
 
 
 def simulation(tool: str = "counts", **options: Any) -> Parts:

@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from jinja2 import Environment, StrictUndefined
 from matplotlib.axes import Axes
@@ -18,8 +19,9 @@ from ..data import batches, slots, verdicts
 from ..data.cache import CellCache, working_on
 from ..data.genes import flow_genes, has_curves, top_genes
 from ..data.host import reads_result
+from ..data.share import share_note
 from ..errors import InputError
-from ..io.output import atomically, check_output
+from ..io.output import PAGE_SUFFIXES, atomically, check_output, seal
 from ..pl.canvas import embedding_frame, scatter
 from ..pl.colors import Groups, Shades, coloring
 from ..pl.fate_geometry import ClusterGraph
@@ -124,7 +126,8 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str, aske
         n_genes=vel.n_vars,
         n_flow_genes=flow_genes(vel).sum(),
         n_without_arrow=int(np.sum(~vel.obs[slots.HAS_ARROW])),
-        nuclear_note=slots.NUCLEAR_NOTE if record["input"]["unspliced_share"] > slots.NUCLEAR_SHARE else None,
+        share_note=share_note(record["input"]),
+        cells_left_out=vel.obs.get(slots.LEFT_OUT, pd.Series()).value_counts().loc[lambda n: n > 0].to_dict(),
         left_out=record["left_out"]["reason"].astype(str).value_counts().to_dict(),
         stability=_stability(vel, basis),
         versions={"kappavelo": record["version"], "Python": platform.python_version()}
@@ -150,6 +153,7 @@ def report(
     condition_key: str | None = None,
     sample_key: str | None = None,
     title: str = "RNA velocity report",
+    overwrite: bool = False,
     n_threads: int | None = None,
 ) -> None:
     """Write a one-page report on a result: the verdict first, then the evidence.
@@ -171,6 +175,8 @@ def report(
         The column of `obs` with their samples.
     title
         The page's title.
+    overwrite
+        Replace whatever is at `path`. By default only an earlier report is replaced, unless it has been changed.
     n_threads
         How many cores to use; by default all. The result does not depend on it.
 
@@ -185,7 +191,7 @@ def report(
     >>> vel = kv.kappa_velo(adata, cluster_key="clusters")
     >>> kv.report(vel, "report.html")
     """
-    path = check_output(path, getattr(vel, slots.SOURCES, ()), (".html", ".htm"))
+    path = check_output(path, PAGE_SUFFIXES, overwrite)
     record = slots.require(vel, "uns", slots.RECORD, "A report needs a result of kappa_velo() or eco_velo().")
     if not {"direction", "input", "left_out"} <= set(record) or "method" not in slots.parameters(vel):
         raise InputError("A report needs a whole result of kappa_velo() or eco_velo().")
@@ -196,3 +202,4 @@ def report(
             page = _render(vel, color, basis, title, asked)
     with atomically(path) as scratch:
         scratch.write_text(page, "utf-8")
+        seal(scratch)

@@ -4,9 +4,10 @@ import numpy as np
 from anndata import AnnData
 
 from ..core.base.vectors import dots, unit
-from ..data import checks, slots
+from ..data import slots
 from ..data.blocks import take_cells
 from ..data.cache import CellCache
+from ..data.counts import COUNT_LAYERS, count_layers
 from ..errors import InputError
 from ..methods import method_named
 from ..pipelines import run
@@ -27,13 +28,13 @@ def split_half_cosines(vel: AnnData, embedding: Array) -> tuple[Array, Array]:
         raise InputError("The velocities have changed since the run.")
     method, cells = method_named(cache.method, own["preset"]), cache.shuffled[:_MOST_CELLS]
     options = {name: own[name] for name in (*_REPEATED, *method.options) if name in own and name != "time_key"}
-    counts = [take_cells(layer, cells) for layer in checks.count_layers(vel)]
+    counts = [take_cells(layer, cells) for layer in count_layers(vel)]
     obs = vel.obs.iloc[cells].filter(items=[own.get("batch_key", "")])
     if not obs.shape[1]:
         options.pop("batch_key", None)
 
     def arrows(genes: Array) -> Array:
-        layers = {name: layer[:, genes] for name, layer in zip(checks.COUNT_LAYERS, counts, strict=True)}
+        layers = {name: layer[:, genes] for name, layer in zip(COUNT_LAYERS, counts, strict=True)}
         half = AnnData(obs=obs, var=vel.var.iloc[genes][[]], layers=layers, obsm={"X_shown": embedding[cells]})
         with quietly():
             return unit(run(half, method, with_x=False, **options).obsm[slots.arrows_key("shown")])

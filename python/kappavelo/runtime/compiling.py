@@ -6,21 +6,31 @@ cache does not notice edits to other files, so a kernel calls only kernels of it
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 # Full fastmath would make isnan false; these two flags vectorise and keep it.
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 
+class _OptionalCache(FunctionCache):
+    """A full disk costs the next process a compilation, and this one nothing."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk where a folder is writable."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):
+        dispatcher._cache = _OptionalCache(function)  # as cache=True does
+    return cast(Function, dispatcher)
 
 
 class _CompileNotice(event.Listener):

@@ -1,25 +1,23 @@
 """Putting a result into the user's full object."""
 
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from ..core.base.counts import is_sparse
 from ..core.base.vectors import membership
 from ..data import host, slots
-from ..data.bases import all_bases, drawable_bases
+from ..data.bases import all_bases, drawable_bases, points_key
 from ..data.blocks import is_lazy
 from ..data.cache import working_on
+from ..data.counts import settled_layers
+from ..data.spreading import spread_columns, spread_graphs, spread_places
 from ..errors import InputError
 from ..runtime.progress import log
-from ..types import Array, Matrix
+from ..types import Array
 from ._projection import arrows_on, write_arrows
-
-# As for a cell without counts. Its other columns are missing.
-_WITHOUT_ARROW = {slots.SIZE_FACTOR: 0, slots.LENGTH: 0, slots.CONFIDENCE: 0, slots.PACE: 0, slots.HAS_ARROW: False}
 
 
 def _positions(adata: AnnData, vel: AnnData) -> Array:
@@ -42,20 +40,13 @@ def _positions(adata: AnnData, vel: AnnData) -> Array:
 
 def _on_cells_of(adata: AnnData, vel: AnnData) -> AnnData:
     """The result's own slots, for the user's cells and embeddings."""
-    rows, obs = _positions(adata, vel), vel.obs.filter(slots.own_cell_slots(vel)).reset_index(drop=True)
+    rows = _positions(adata, vel)
     same, picker = np.array_equal(rows, np.arange(vel.n_obs)), membership(rows, vel.n_obs)
-
-    def counts(layer: Matrix) -> Matrix:
-        return layer if same else picker @ layer
-
-    def places(table: Array | pd.DataFrame) -> Array | pd.DataFrame:
-        picked = pd.DataFrame(table).reset_index(drop=True).reindex(rows).set_axis(adata.obs_names)
-        return picked if isinstance(table, pd.DataFrame) else picked.to_numpy()
-
-    columns = {name: obs[name].reindex(rows, fill_value=_WITHOUT_ARROW.get(name)).array for name in obs}
+    layers = settled_layers(vel) if slots.UNSPLICED in vel.layers else slots.named_layers(vel)
+    places = partial(spread_places, rows=rows, cells=adata.obs_names)
     obsm = {key: places(vel.obsm[key]) for key in vel.obsm if key in slots.own_cell_slots(vel)}
     for basis in all_bases(vel):
-        key, arrows = slots.embedding_key(basis), slots.arrows_key(basis)
+        key, arrows = points_key(vel, basis), slots.arrows_key(basis)
         if arrows in vel.obsm and not is_sparse(vel.obsm[key]):
             ours, theirs = places(vel.obsm[key]), adata.obsm.get(key)
             if theirs is None or (basis == "veloviz" and slots.VELOVIZ_GRAPH in vel.obsp):
@@ -63,12 +54,12 @@ def _on_cells_of(adata: AnnData, vel: AnnData) -> AnnData:
             if np.array_equal(np.asarray(ours)[rows >= 0], np.asarray(theirs)[rows >= 0], equal_nan=True):
                 obsm[arrows] = places(vel.obsm[arrows])
     return AnnData(
-        obs=pd.DataFrame(columns, adata.obs_names),
+        obs=spread_columns(vel, rows, adata.obs_names),
         var=vel.var,
-        layers={name: counts(layer) for name, layer in slots.named_layers(vel).items()},
+        layers={name: layer if same else picker @ layer for name, layer in layers.items()},
         obsm={key: adata.obsm[key] for key in adata.obsm if key not in host.HIDDEN and not slots.is_derived(adata, key)}
         | obsm,
-        obsp={name: sparse.csr_matrix(picker @ graph @ picker.T) for name, graph in vel.obsp.items()},
+        obsp=spread_graphs(vel, rows),
         uns={key: deepcopy(vel.uns[key]) for key in (slots.RECORD, slots.CHECKSUMS, slots.NEIGHBORS) if key in vel.uns},
     )
 

@@ -13,6 +13,7 @@ from ..core.fates.walk import fate_probabilities, shares, state_cells
 from ..data import checks, slots, verdicts
 from ..data.blocks import dense, per_cell, take_cells
 from ..data.cache import CellCache, working_on
+from ..data.counts import COUNT_LAYERS
 from ..data.host import adds_to_result
 from ..data.lookup import count_scale, given_clusters
 from ..data.prior import cluster_mask
@@ -86,7 +87,7 @@ def _probabilities(cache: CellCache, starts: pd.Categorical, ends: pd.Categorica
         found = fate_probabilities(cache.skeleton, start, _in_sample(cache, ends), n_cells)
         probability[sample.cells, : found.shape[1]] = shares(sample.spread(found))
         probability[ends.codes >= 0] = np.eye(len(ends.categories))[ends.codes[ends.codes >= 0]]
-    if len(ends.categories) > 1 and slots.SIZE_FACTOR in adata.obs and {*checks.COUNT_LAYERS} <= {*adata.layers}:
+    if len(ends.categories) > 1 and slots.SIZE_FACTOR in adata.obs and {*COUNT_LAYERS} <= {*adata.layers}:
         probability = _primed(cache, probability)
     probability[~probability.any(axis=1)] = np.nan
     return pd.DataFrame(probability, adata.obs_names, ends.categories)

@@ -9,7 +9,7 @@ from ..core.base.neighbors import Neighbors, nearest_cells
 from ..core.eco import displacement
 from ..core.embedding import nystrom
 from ..data import checks, slots
-from ..data.bases import basis_of, default_basis, drawable_bases
+from ..data.bases import basis_of, default_basis, drawable_bases, points_key
 from ..data.cache import CellCache, working_on
 from ..data.host import adds_to_result
 from ..runtime.progress import step
@@ -45,7 +45,7 @@ def arrows_on(
     if smooth is None:
         smooth = partners is not None and slots.parameters(adata)["smooth_arrows"]
     for basis in bases:
-        embedding = checks.coordinates(adata, slots.embedding_key(basis))
+        embedding = checks.coordinates(adata, points_key(adata, basis))
         placed = np.asarray(np.isfinite(embedding).all(axis=1))
         known, embedding = placed & cache.usable, np.where(placed[:, None], embedding, 0)
         if known.sum() < 2:

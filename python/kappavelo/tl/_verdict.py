@@ -65,11 +65,12 @@ def write_verdict(cache: CellCache, fits: list[DirectionFit], prior: Prior) -> N
         believed[sample.cells] = np.minimum(
             shared, np.where(fit.own.pace < 1, keeps_moving(fit.own.pace, _ARRESTED), 1)
         )
-    adata.obs[slots.CONFIDENCE] = believed * cache.has_arrow
+    is_sound = not verdicts.is_swapped(adata)
+    adata.obs[slots.CONFIDENCE] = believed * (cache.has_arrow & is_sound)
     cache.note(slots.CONFIDENCE)
 
     z = float(as_z(shares @ scores))
-    supported = z > THRESHOLD
+    supported = z > THRESHOLD and is_sound
     found: dict[str, object] = {
         "supported": supported,
         "p_value": float(ndtr(-z)),
@@ -87,7 +88,7 @@ def write_verdict(cache: CellCache, fits: list[DirectionFit], prior: Prior) -> N
         found["guides"] = _guide_table(fits)
     slots.record(adata).update(direction=found, format_version=slots.FORMAT_VERSION)
     slots.note_parameters(adata, cluster_key=prior.cluster_key)
-    if not supported:
+    if not supported and is_sound:  # a swap was named when the counts were checked
         log.warning("%s %s", verdicts.headline(adata), verdicts.details(adata))
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 from anndata import AnnData
 
 from ..core.comparison.statistics import FEWEST_SAMPLES, q_values
-from ..data import checks, slots, verdicts
+from ..data import slots, verdicts
 from ..data.cache import CellCache, working_on
+from ..data.counts import count_layers
 from ..data.design import Design
 from ..data.lookup import count_scale, given_clusters, state_and_velocity
 from ..runtime.progress import quietly
@@ -61,7 +62,7 @@ def compared(
 ) -> Comparison:
     cluster_key = given_clusters(adata) if cluster_key is None else cluster_key
     design = Design.of(adata, condition_key, sample_key, cluster_key, reference)
-    for require in (state_and_velocity, checks.count_layers, count_scale):
+    for require in (state_and_velocity, count_layers, count_scale):
         require(adata)
     fated = flow = with_fates(judged(adata))
     if CellCache.of(fated).method != slots.KAPPA_VELO or slots.ERRORS[slots.GAMMA] not in fated.var:

@@ -9,7 +9,7 @@ import numpy as np
 from anndata import AnnData
 
 from ..data import checks, slots, verdicts
-from ..data.bases import basis_of
+from ..data.bases import basis_of, points_key
 from ..data.cache import CellCache, working_on
 from ..data.lookup import given_clusters
 from ..data.provenance import State
@@ -31,7 +31,7 @@ def stand_in(adata: AnnData) -> AnnData:
 def embedding_and_arrows(adata: AnnData, basis: str | None) -> tuple[str, Array, Array]:
     """The basis, its points and its arrows. Arrows that another tool has stored are taken as they are."""
     basis = basis_of(adata, basis)
-    points, key = checks.coordinates(adata, slots.embedding_key(basis)), slots.arrows_key(basis)
+    points, key = checks.coordinates(adata, points_key(adata, basis)), slots.arrows_key(basis)
     with working_on(adata, "Arrows", None) as cache:
         if key in adata.obsm:
             if cache.state(key) is not State.OUTDATED:

@@ -58,8 +58,9 @@ def _add_totals(indptr: Array, genes: Array, values: Array, per_cell: Array, per
         per_cell[cell] = total
 
 
-def totals(block: Matrix) -> Totals:
-    counts = as_counts(block)
+def totals(block: Matrix, counted: Array | None = None) -> Totals:
+    """Of the `counted` cells (a mask)."""
+    counts = as_counts(block) if counted is None else scaled_rows(block, counted)
     n_cells, n_genes = counts.shape
     sums = np.zeros(n_cells), np.zeros(n_genes), np.zeros(n_genes, np.float32)
     _add_totals(counts.indptr, counts.indices, counts.data, *sums)
@@ -73,7 +74,14 @@ def looks_logged(block: Matrix) -> bool:
     """
     counts = as_counts(block)
     values = counts.data[counts.data > 0]
-    if not len(values) or values.max() > 20 or np.mean(values == np.round(values)) > 0.05:
+    fractions = values[values != np.round(values)].astype(np.float64)
+    if not len(fractions) or values.max() > 20:
+        return False
+    # In base 2, the commonest count stays whole. Rounding of the larger ones would hide what they were.
+    for undone in (np.exp2(fractions), np.exp(fractions), 10**fractions):
+        if len(small := undone[undone < 50]) and np.mean(np.abs(small - np.round(small)) < 0.03) > 0.99:
+            return True
+    if len(fractions) < 0.95 * len(values):
         return False
     distinct = sum(len(np.unique(cell)) for cell in np.split(counts.data, counts.indptr[1:-1]))
     return bool(distinct < 0.9 * counts.nnz)
@@ -91,7 +99,7 @@ def _add_nonzero_residuals(
     for cell in range(len(depth)):
         for entry in range(indptr[cell], indptr[cell + 1]):
             gene = genes[entry]
-            if values[entry] > 0:
+            if values[entry] > 0 and depth[cell] > 0:
                 expected = depth[cell] * share[gene]
                 seen, zero = _residual(values[entry], expected, clip), _residual(0.0, expected, clip)
                 sums[gene, 0] += seen - zero
@@ -151,6 +159,12 @@ def fingerprints(block: Matrix, genes: Array | None = None) -> Array:
         mixed = (mixed ^ sums.astype(np.float32).view(np.uint32)) * np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
     return mixed * np.uint64(0xBF58476D1CE4E5B9)
+
+
+def tie_breakers(block: Matrix, *, gene_totals: Array) -> Array:
+    """Unlike a fingerprint, it tells which gene has which count. A gene is known by its total, wherever it stands."""
+    bits = gene_totals.astype(np.float32).view(np.uint32) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray(as_counts(block) @ (bits >> np.uint64(40)).astype(np.float64))
 
 
 def scaled_rows(block: Matrix, scale: Array, genes: Array | None = None) -> Sparse:

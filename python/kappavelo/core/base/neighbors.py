@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,12 +10,13 @@ from ...runtime.compiling import kernel
 from ...runtime.threads import in_threads, spans
 from ...types import Array, Sparse
 from .counts import fingerprints
-from .vectors import reciprocal
+from .vectors import dots, membership, reciprocal
 
 # Above this many reference points an inverted-file index beats comparing all pairs.
 EXACT_LIMIT = 30_000
 QUERY_BLOCK, _REFERENCE_BLOCK = 256, 1024
-_PROBED_LISTS = 24
+_PROBED_LISTS, _HOME_LISTS = 24, 2
+_TRAINING_POINTS, _ROUNDS = 40, 6  # to a list, and of k-means
 
 
 @dataclass(frozen=True)
@@ -42,34 +42,62 @@ class Neighbors:
 
 
 @kernel
-def _keep_smallest(products: Array, offsets: Array, first: int, heap_score: Array, heap_index: Array) -> None:
-    """Push each row's `products + offsets` through its max-heap of the k best so far."""
-    k = heap_score.shape[1]
-    for row in range(len(products)):
-        scores, index, line = heap_score[row], heap_index[row], products[row]
+def _push(line: Array, offsets: Array, first: int, scores: Array, index: Array) -> None:
+    """Push `line + offsets` through a max-heap of the best so far."""
+    k, worst = len(scores), scores[0]
+    for column in range(len(line)):
+        score = line[column] + offsets[column]
+        if score >= worst:
+            continue
+        slot, child = 0, 1
+        while child < k:
+            child += child + 1 < k and scores[child + 1] > scores[child]
+            if scores[child] <= score:
+                break
+            scores[slot], index[slot] = scores[child], index[child]
+            slot, child = child, 2 * child + 1
+        scores[slot], index[slot] = score, first + column
         worst = scores[0]
-        for column in range(len(line)):
-            score = line[column] + offsets[column]
-            if score >= worst:
-                continue
-            slot, child = 0, 1
-            while child < k:
-                child += child + 1 < k and scores[child + 1] > scores[child]
-                if scores[child] <= score:
-                    break
-                scores[slot], index[slot] = scores[child], index[child]
-                slot, child = child, 2 * child + 1
-            scores[slot], index[slot] = score, first + column
-            worst = scores[0]
+
+
+@kernel
+def _keep_smallest(products: Array, offsets: Array, first: int, heap_score: Array, heap_index: Array) -> None:
+    for row in range(len(products)):
+        _push(products[row], offsets, first, heap_score[row], heap_index[row])
+
+
+@kernel
+def _search_lists(
+    queries: Array, probed: Array, starts: Array, doubled: Array, norms: Array, heap_score: Array, heap_index: Array
+) -> None:
+    """Each list is compared at once with all the queries that probe it. Their nearest lists come first."""
+    for lists in (probed[:, :_HOME_LISTS].copy().ravel(), probed[:, _HOME_LISTS:].copy().ravel()):
+        order, begin = np.argsort(lists), 0
+        rows = order // (len(lists) // len(queries))
+        for end in range(1, len(lists) + 1):
+            if end == len(lists) or lists[order[end]] != lists[order[begin]]:
+                first, last = starts[lists[order[begin]]], starts[lists[order[begin]] + 1]
+                products = queries[rows[begin:end]] @ doubled[first:last].T
+                for line, row in enumerate(rows[begin:end]):
+                    _push(products[line], norms[first:last], first, heap_score[row], heap_index[row])
+                begin = end
+
+
+def _empty_heaps(n_rows: int, k: int) -> tuple[Array, Array]:
+    return np.full((n_rows, k), np.inf, np.float32), np.zeros((n_rows, k), np.int32)
+
+
+def _in_order(score: Array, index: Array) -> tuple[Array, Array]:
+    order = np.argsort(score, axis=1)
+    return np.take_along_axis(score, order, 1), np.take_along_axis(index, order, 1)
 
 
 def smallest(n_rows: int, offsets: Array, k: int, scores_for: Callable[[slice], Array]) -> tuple[Array, Array]:
     """Each row's `k` smallest scores plus `offsets`, in order, and their columns. Scores come in blocks of columns."""
-    score, index = np.full((n_rows, k), np.inf, np.float32), np.zeros((n_rows, k), np.int32)
+    score, index = _empty_heaps(n_rows, k)
     for columns in spans(len(offsets), _REFERENCE_BLOCK):
         _keep_smallest(scores_for(columns), offsets[columns], columns.start, score, index)
-    order = np.argsort(score, axis=1)
-    return np.take_along_axis(score, order, 1), np.take_along_axis(index, order, 1)
+    return _in_order(score, index)
 
 
 def _exact_search(reference: Array, k: int) -> Callable[[Array], tuple[Array, Array]]:
@@ -82,32 +110,37 @@ def _exact_search(reference: Array, k: int) -> Callable[[Array], tuple[Array, Ar
     return search
 
 
-def _approximate_search(reference: Array, k: int) -> Callable[[Array], tuple[Array, Array]]:
-    import faiss
+def _closest(points: Array, centres: Array) -> Array:
+    search = _exact_search(centres, 1)
+    return np.concatenate(in_threads(lambda rows: search(points[rows])[1][:, 0], spans(len(points), QUERY_BLOCK)))
 
-    # faiss's own OpenMP threads would not survive a fork.
-    threads_before = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(1)
-    n_lists = int(np.sqrt(len(reference)))
-    index: Any = faiss.index_factory(reference.shape[1], f"IVF{n_lists},Flat")
-    index.cp.niter = 6
-    index.train(reference[: 40 * n_lists])
-    index.add(reference)
-    index.nprobe = max(_PROBED_LISTS, 4 * k // n_lists)
-    faiss.omp_set_num_threads(threads_before)
-    exact = _exact_search(reference, k)
 
-    def search(queries: Array) -> tuple[Array, Array]:
-        before = faiss.omp_get_max_threads()
-        faiss.omp_set_num_threads(1)
-        squared, found = index.search(queries, k)
-        faiss.omp_set_num_threads(before)
-        short = found[:, -1] < 0
-        if short.any():
-            squared[short], found[short] = exact(queries[short])
+class _InvertedFile:
+    """Points in lists around k-means centres. faiss does the same, but its OpenMP can abort beside another one."""
+
+    def __init__(self, reference: Array, k: int) -> None:
+        n_lists = int(np.sqrt(len(reference)))
+        training = reference[: _TRAINING_POINTS * n_lists]
+        self.centres = training[:n_lists]
+        for _ in range(_ROUNDS):
+            lists = membership(np.unique(_closest(training, self.centres), return_inverse=True)[1], n_lists)
+            sizes = np.ravel(lists.sum(axis=0))
+            self.centres = (lists.T @ training)[sizes > 0] / sizes[sizes > 0, None]
+        home = _closest(reference, self.centres)
+        self.order = np.argsort(home, kind="stable").astype(np.int32)
+        self.starts = np.searchsorted(home[self.order], np.arange(len(self.centres) + 1))
+        self.doubled, self.norms = -2 * reference[self.order], dots(reference, reference)[self.order]
+        self.probe = _exact_search(self.centres, min(max(_PROBED_LISTS, 4 * k // n_lists), len(self.centres)))
+        self.exact, self.k = _exact_search(reference, k), k
+
+    def search(self, queries: Array) -> tuple[Array, Array]:
+        heaps = _empty_heaps(len(queries), self.k)
+        _search_lists(queries, self.probe(queries)[1], self.starts, self.doubled, self.norms, *heaps)
+        score, index = _in_order(*heaps)
+        squared, found = score + dots(queries, queries)[:, None], self.order[index]
+        if (short := np.isinf(score[:, -1])).any():
+            squared[short], found[short] = self.exact(queries[short])
         return squared, found
-
-    return search
 
 
 def nearest(queries: Array, reference: Array, k: int) -> Neighbors:
@@ -117,12 +150,17 @@ def nearest(queries: Array, reference: Array, k: int) -> Neighbors:
     order = np.argsort(fingerprints(reference), kind="stable").astype(np.int32)
     reference = np.asarray(reference, np.float64)[order]
     centre = reference.mean(axis=0)  # single precision needs small coordinates
-    make_search = _exact_search if len(reference) <= EXACT_LIMIT else _approximate_search
-    search = make_search((reference - centre).astype(np.float32), k)
+    reference, queries = (np.ascontiguousarray(points - centre, np.float32) for points in (reference, queries))
+    if len(reference) <= EXACT_LIMIT:
+        search, turn = _exact_search(reference, k), np.arange(len(queries))
+    else:
+        lists = _InvertedFile(reference, k)
+        # Queries of one block then probe the same few lists.
+        search, turn = lists.search, np.lexsort((fingerprints(queries), _closest(queries, lists.centres)))
     found = Neighbors(np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32))
 
-    def fill(rows: slice) -> None:
-        squared, index = search((queries[rows] - centre).astype(np.float32))
+    def fill(block: slice) -> None:
+        squared, index = search(queries[rows := turn[block]])
         found.index[rows], found.distance[rows] = order[index], np.sqrt(np.maximum(squared, 0))
 
     in_threads(fill, spans(len(queries), QUERY_BLOCK))

@@ -33,6 +33,12 @@ def membership(group: Array, n_groups: int) -> Sparse:
     return sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, group[rows])), (len(group), n_groups))
 
 
+def members(group: Array) -> list[Array]:
+    """The rows of each group that occurs, from the lowest."""
+    order = np.argsort(group, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(group[order])) + 1)
+
+
 def row_shares(weights: Sparse) -> Sparse:
     """Sparse rows that sum to 1."""
     shares = weights.copy()
