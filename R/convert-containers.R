@@ -76,7 +76,8 @@
     if (methods::is(x, "SingleCellExperiment")) return(x)
     if (methods::is(x, "SummarizedExperiment")) {
         sce <- methods::as(x, "SingleCellExperiment")
-        SummarizedExperiment::rowData(sce) <- SummarizedExperiment::rowData(x)
+        SummarizedExperiment::rowData(sce) <-
+            SummarizedExperiment::rowData(x, use.names = FALSE)
         return(sce)
     }
     if (!is.list(x) || !length(x) || any(lengths(lapply(x, dim)) != 2)) {
@@ -99,8 +100,8 @@
     sides <- lapply(seq_len(2), function(side) {
         lapply(matrices, function(x) dimnames(x)[[side]])
     })
-    shared <- vapply(sides, function(own) length(Reduce(intersect, own)), 0L)
-    if (any(shared == 0)) {
+    meets <- function(own) vapply(own, function(x) any(x %in% own[[1]]), TRUE)
+    if (!all(unlist(lapply(sides, meets)))) {
         .refuse(
             "The matrices differ in their genes or cells, and share no names ",
             "to match them by."

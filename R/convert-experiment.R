@@ -11,9 +11,18 @@
     known[nzchar(known)]
 }
 
+# A gene without a symbol is often named NA, which rowData() refuses.
+.geneTable <- function(x) {
+    genes <- SummarizedExperiment::rowData(x, use.names = FALSE)
+    if (!is.null(rownames(x))) {
+        rownames(genes) <- replace(rownames(x), is.na(rownames(x)), "NA")
+    }
+    genes
+}
+
 .packParts <- function(x, assays = .assayMap(x),
                        obs = SummarizedExperiment::colData(x),
-                       var = SummarizedExperiment::rowData(x),
+                       var = .geneTable(x),
                        dimreds = SingleCellExperiment::reducedDims(x),
                        graphs = SingleCellExperiment::colPairs(x),
                        uns = S4Vectors::metadata(x)) {
@@ -41,7 +50,7 @@
 
 .packExperiment <- function(x) {
     x <- .asExperiment(x)
-    var <- SummarizedExperiment::rowData(x)
+    var <- .geneTable(x)
     ranges <- SummarizedExperiment::rowRanges(x)
     lost <- c(
         attr(x, "lost"),

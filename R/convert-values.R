@@ -16,11 +16,6 @@
     packed
 }
 
-# A gene without a symbol is often named NA.
-.withoutNA <- function(names) {
-    replace(names, is.na(names), "NA")
-}
-
 # `lose` is told the name of each item that has no plain form.
 .pack <- function(x, lose = identity, path = NULL) {
     if (methods::is(x, "Rle")) x <- S4Vectors::decode(x)
@@ -42,7 +37,7 @@
         items = Filter(Negate(is.null), items)
     )
     named <- isTable && !(is.data.frame(x) && .row_names_info(x) <= 0)
-    if (named && !is.null(rownames(x))) packed$rows <- .withoutNA(rownames(x))
+    if (named) packed$rows <- rownames(x)
     packed
 }
 

@@ -90,7 +90,7 @@
         .mask(include.row, rownames(sce), nrow(sce), "include.row")
     }
     if (!is.null(root)) root <- .root(root, sce, clusters)
-    genes <- .withoutNA(rownames(sce))
+    genes <- rownames(.geneTable(sce))
     if (!length(genes)) genes <- seq_len(nrow(sce))
     input <- .packParts(sce, .countAssays(sce, assay.spliced, assay.unspliced),
         obs = list2DF(as.list(colData(sce))[unique(c(clusters, batch, time))]),
@@ -104,7 +104,7 @@
         batch_key = batch, exclude_genes = excluded, include_genes = included,
         root = root, time_key = time, ...
     )
-    own <- rowData(sce)[parts$var$items$.row$values, , drop = FALSE]
+    own <- .geneTable(sce)[parts$var$items$.row$values, , drop = FALSE]
     parts$var$items$.row <- NULL
     own <- own[setdiff(names(own), names(parts$var$items))]
     .handBack(x, .storeResult(sce, parts, own))

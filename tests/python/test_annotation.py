@@ -98,7 +98,7 @@ def test_a_root_that_could_be_a_cluster_or_a_cell_is_refused(tree):
     tree.obs["leiden"] = tree.obs["clusters"].cat.codes.astype(str)
     tree.obs_names = list(map(str, range(700)))
     for root in (0, "0", [0, 1]):
-        with pytest.raises(kv.InputError, match="could mean clusters .* or cells. Give a mask"):
+        with pytest.raises(kv.InputError, match=r"could mean clusters .* or cells. Give a mask"):
             kv.kappa_velo(tree, cluster_key="leiden", root=root)
 
 

@@ -163,5 +163,5 @@ def test_a_repeat_that_the_counts_lack_gets_no_other_genes_counts():
 
 
 def test_a_poor_match_of_genes_is_an_error():
-    with pytest.raises(kv.InputError, match="Only 2 genes match.*'Other0'"):
+    with pytest.raises(kv.InputError, match=r"Only 2 genes match.*'Other0'"):
         kv.attach(mine(["c"], [*SYMBOLS[-2:], *(f"Other{n}" for n in range(20))]), counted(["c"], range(25), SYMBOLS))

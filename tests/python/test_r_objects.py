@@ -1,6 +1,8 @@
 """The rpy2 route against real R, and against the R package's reticulate route."""
 
+import os
 import subprocess
+import sys
 
 import kappavelo as kv
 import numpy as np
@@ -113,3 +115,12 @@ def test_files_that_hold_no_counts_are_named(robjects, tmp_path):
     path.write_bytes(path.read_bytes()[:30])
     with pytest.raises(kv.InputError, match=r"numbers\.rds.*truncated"):
         kv.read(path)
+
+
+def test_reading_and_writing_r_files_prints_nothing(tree, tmp_path):
+    kv.write(tree, path := tmp_path / "tree.rds")
+    (tmp_path / "empty").mkdir()
+    code = "import sys, kappavelo as kv; kv.write(kv.read(sys.argv[1]), sys.argv[1], overwrite=True)"
+    environment = os.environ | {"R_LIBS_USER": str(tmp_path / "empty")}
+    done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, env=environment, check=True)
+    assert done.stderr == b""

@@ -66,7 +66,7 @@ def contents(path):
 
 def assert_kept(write, path):
     before = contents(path)
-    with pytest.raises(kv.InputError, match="no kappavelo result or has been changed.*overwrite=True"):
+    with pytest.raises(kv.InputError, match=r"no kappavelo result or has been changed.*overwrite=True"):
         write(path)
     assert contents(path) == before
     write(path, overwrite=True)
@@ -172,7 +172,7 @@ def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(result, suffix,
     kv.write(result, path := tmp_path / f"vel{suffix}")
     broken = result.copy()
     broken.uns["unsaveable"] = object()
-    with pytest.raises(kv.InputError, match="cannot be written.*unsaveable"):
+    with pytest.raises(kv.InputError, match=r"cannot be written.*unsaveable"):
         kv.write(broken, path)
     assert list(tmp_path.iterdir()) == [path]
     assert_same_result(kv.read(path), result)

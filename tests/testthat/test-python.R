@@ -63,3 +63,52 @@ test_that("no kernels are cached in the R library", {
     files <- list.files(system.file(package = "kappaVelo"), recursive = TRUE)
     expect_false(any(grepl("[.]nb[ci]$", files)))
 })
+
+test_that("what Python prints or warns of arrives as a message", {
+    script <- tempfile(fileext = ".py")
+    writeLines(c(
+        "import warnings",
+        "from kappavelo.rbridge import tasks",
+        "tasks.noisy = lambda: print('printed') or warnings.warn('warned')"
+    ), script)
+    said <- rscript(paste0(
+        "invisible(kappaVelo:::.core());",
+        "reticulate::py_run_file('", script, "');",
+        "say <- function(m) cat('heard', grepl('printed|warned', m), '\\n');",
+        "x <- withCallingHandlers(kappaVelo:::.python('noisy'), message = say)"
+    ), "RETICULATE_REMAP_OUTPUT_STREAMS=1")
+    expect_length(grep("heard TRUE", said), 2)
+    expect_null(attr(said, "status"))
+})
+
+test_that("Python cannot change R's vectors", {
+    reticulate::py_run_string("
+from kappavelo.rbridge import tasks
+tasks.overwrite = lambda x: x.fill(0)
+")
+    values <- c(1, 2)
+    expect_error(kappaVelo:::.python("overwrite", list(x = values)), "read-only")
+    expect_identical(values, c(1, 2))
+})
+
+test_that("an installation runs without R's libraries, and fails cleanly", {
+    skip_on_os("windows")
+    dir.create(home <- tempfile())
+    writeLines(c(
+        "#!/bin/sh",
+        "case $LD_LIBRARY_PATH in /usr/lib*|*:/usr/lib*) exit 1;; esac",
+        "[ $1 = -V ] && echo Python 3.14.0 && exit",
+        "mkdir -p $3/bin && printf '#!/bin/sh\\nexit 1' >$3/bin/python",
+        "chmod +x $3/bin/python"
+    ), python <- file.path(home, "python"))
+    Sys.chmod(python, "755")
+    dir.create(venv <- file.path(home, "R/kappaVelo/venv"), recursive = TRUE)
+    file.create(file.path(venv, "earlier"))
+    said <- rscript(
+        sprintf("kappaVelo::installVelocityPython('%s')", python),
+        paste0("R_USER_DATA_DIR=", home)
+    )
+    expect_match(said, "This failed: .* pip install", all = FALSE)
+    left <- list.files(dirname(venv), recursive = TRUE)
+    expect_identical(left, "venv/earlier")
+})

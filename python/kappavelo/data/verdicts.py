@@ -32,7 +32,7 @@ def caution(adata: AnnData) -> str | None:
     if found is None or found["supported"]:
         return None
     if is_swapped(adata):
-        return "No direction can be believed: the spliced and unspliced layers look swapped."
+        return "Spliced and unspliced look swapped."
     return "The evidence for a direction is too weak."
 
 

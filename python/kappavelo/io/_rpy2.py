@@ -5,6 +5,7 @@ so the rest travels as the parts of `parts`, made by the R package's own code.
 """
 
 import sys
+import warnings
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
@@ -37,8 +38,19 @@ def _r_code() -> Any:
     if "kappavelo.rbridge.jobs" in sys.modules:  # a second R inside R would abort both
         raise InputError("In R, give .rds files by their own paths, not by their folder.")
     try:
-        import anndata2ri  # noqa: F401
         from rpy2 import rinterface
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Environment variable .* redefined by R")
+            rinterface.initr()
+        # anndata2ri's import makes R list its libraries, and warn of each empty one.
+        before = rinterface.baseenv["options"](warn=-1)
+        try:
+            from anndata2ri import scipy2ri
+
+            scipy2ri.converter.py2rpy(sparse.csc_matrix((1, 1)))
+        finally:
+            rinterface.baseenv["options"](before)
     except (ImportError, OSError, RuntimeError, ValueError) as error:
         raise InputError(
             f"R objects need R and the r extra: pip install '.[r]' in kappavelo's folder ({error})."

@@ -11,14 +11,14 @@ from .vectors import reciprocal
 
 N_GENES = 300
 _RAREST = 0.2  # of their mean; rarer genes make the statistic jump
-# Relative to a cell's depth: barcodes that give the soup's profile, and those that may be empty.
-_SOUP_DEPTH, _MOST_DEPTH = 0.1, 0.25
-_FEWEST = 50
-# Of the difference between cells: that between empty droplets, and that between the soup and all cells together.
-_ALIKE, _MIXED = 0.25, 0.5
+# Relative to a cell's depth: barcodes too faint to judge, those that give the soup, and those that may be empty.
+_FAINT_DEPTH, _SOUP_DEPTH, _MOST_DEPTH = 0.02, 0.1, 0.25
+_FEWEST, _STRAYS = 50, 5
+# Of the difference between cells: how far one droplet, their average, and all cells together may be from the soup.
+_ALIKE, _UNIFORM, _MIXED = 0.25, 0.05, 0.5
 _CHANCE = 8  # standard deviations, of a statistic with a long tail
-# Unfiltered output has so many empty barcodes to a cell, and most have fewer counts than this.
-_RAW_RATIO, _RAW_DEPTH = 3, 200
+# Unfiltered output has so many empty barcodes, and so many to a cell, and most have fewer counts than this.
+_RAW_BARCODES, _RAW_RATIO, _RAW_DEPTH = 500, 3, 200
 _UMI_ERRORS = 0.03  # a molecule counted twice adds to Poisson's variance
 
 
@@ -60,17 +60,24 @@ def empty_droplets(counts: Sparse, depth: Array) -> Array:
     # The soup's profile is noisy, and holds each of its barcodes' own counts.
     noise = n_genes * (weight**2 @ total)
     excess = _excess(counts, total, soup) + (2 * n_genes * weight - noise) * total
-    is_raw = low.sum() >= _RAW_RATIO * cells.sum() and np.median(depth[low]) < _RAW_DEPTH
-    beyond = excess - _ALIKE * difference * total - is_raw * _UMI_ERRORS * n_genes
+    is_raw = int(low.sum()) >= max(_RAW_RATIO * int(cells.sum()), _RAW_BARCODES) and np.median(depth[low]) < _RAW_DEPTH
+    excess -= is_raw * _UMI_ERRORS * n_genes
+    spread = np.sqrt(2 * n_genes + np.abs(reciprocal(soup).sum() - n_genes**2) * reciprocal(total))
+    beyond = (excess - _ALIKE * difference * total) / spread
 
     # The depth that best parts barcodes that are like the soup from those that are not.
-    levels, level = np.unique(depth, return_inverse=True)
-    spread = np.sqrt(2 * n_genes + np.abs(reciprocal(soup).sum() - n_genes**2) * reciprocal(total))
-    votes = np.cumsum(np.bincount(level, np.where(beyond < spread / 2, 1, -1) * (total > 0) * ~cells))
-    empty = (depth <= levels[votes.argmax()]) & (beyond <= _CHANCE * spread)
+    level = np.unique(depth, return_inverse=True)[1]
+    votes = np.cumsum(np.bincount(level, np.where(beyond < 0.5, 1, -1) * (total > 0) * ~cells))
+    # A few droplets above that depth can have lost their vote by chance.
+    strays = (votes[level] >= votes.max() - _STRAYS) & ~cells & (beyond < 2)
+    empty = ((level <= votes.argmax()) & (beyond <= _CHANCE)) | strays
 
+    # Together, they must be far more alike than cells are.
+    found = empty & low
+    seen, of_cells, chance = excess[found].sum(), difference * total[found].sum(), 2 * np.linalg.norm(spread[found])
+    if found.sum() < _FEWEST or seen > (_ALIKE if is_raw else _UNIFORM) * of_cells + chance:
+        return none
     # One shallow cell type is uniform too, but it is no mixture of the other cells.
     is_mixture = (soup - bulk) ** 2 @ reciprocal(bulk) - noise < _MIXED * difference
-    found = empty & low
-    is_uniform = found.sum() >= _FEWEST and beyond[found].sum() < 2 * np.linalg.norm(spread[found])
-    return empty if is_uniform and (is_raw or is_mixture) else none
+    is_plain = seen + chance < of_cells or np.median(depth[found]) < _FAINT_DEPTH * full
+    return empty if is_raw or (is_mixture and is_plain) else none
