@@ -76,8 +76,7 @@
     if (methods::is(x, "SingleCellExperiment")) return(x)
     if (methods::is(x, "SummarizedExperiment")) {
         sce <- methods::as(x, "SingleCellExperiment")
-        SummarizedExperiment::rowData(sce) <-
-            SummarizedExperiment::rowData(x, use.names = FALSE)
+        SummarizedExperiment::rowData(sce) <- .geneTable(x)
         return(sce)
     }
     if (!is.list(x) || !length(x) || any(lengths(lapply(x, dim)) != 2)) {

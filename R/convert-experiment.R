@@ -13,11 +13,8 @@
 
 # A gene without a symbol is often named NA, which rowData() refuses.
 .geneTable <- function(x) {
-    genes <- SummarizedExperiment::rowData(x, use.names = FALSE)
-    if (!is.null(rownames(x))) {
-        rownames(genes) <- replace(rownames(x), is.na(rownames(x)), "NA")
-    }
-    genes
+    if (anyNA(rownames(x))) rownames(x)[is.na(rownames(x))] <- "NA"
+    SummarizedExperiment::rowData(x)
 }
 
 .packParts <- function(x, assays = .assayMap(x),

@@ -23,6 +23,7 @@ SAVED = {
     "Unicode text": TABLE.to_csv(sep="\t").encode("utf-16"),
     "quoted decimal commas": TABLE.to_csv(decimal=",").encode(),
     "a title and empty cells": ("Export 2,,,,\n,,,,\n" + CSV.replace("\n", ",\n") + ",,,,\n").encode(),
+    "a line of totals": (CSV + "Total,1,2,\n").encode(),
     "write.csv": TABLE.rename_axis("").to_csv(quoting=2).encode(),
     "write.table": TABLE.to_csv(sep=" ", quoting=2, index_label=False).encode(),
     "row numbers": TABLE.reset_index().to_csv().encode(),
@@ -37,6 +38,13 @@ def test_a_table_of_cells_reads_the_same_however_it_was_saved(form, tmp_path):
     assert_same(found.layers["unspliced"], UNSPLICED[ROWS])
     assert_same(found.obsm, {"X_umap": TABLE.iloc[:, :2].to_numpy()})
     assert found.obs.to_dict("list") == {"Cluster": TABLE["Cluster"].tolist()}
+
+
+@pytest.mark.parametrize(("decimal", "thousands"), [".,", ",."])
+def test_the_coordinates_tell_what_parts_thousands(decimal, thousands, tmp_path):
+    TABLE.assign(depth=f"1{thousands}234", share=0.125).to_csv(tmp_path / "cells.csv", sep=";", decimal=decimal)
+    obs = kv.read(loom(tmp_path), annotation=tmp_path / "cells.csv").obs
+    assert (set(obs["depth"]), set(obs["share"])) == ({1234}, {0.125})
 
 
 @pytest.mark.parametrize(

@@ -238,6 +238,7 @@ def test_lists_with_quotes_or_commas_give_the_same_names(options, tmp_path):
     assert list(kv.read(folder).obs_names) == BARCODES
 
 
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
 @pytest.mark.parametrize("lazy", [False, True])
 @pytest.mark.parametrize("part", ["data", "indices", "indptr"])
 def test_a_store_that_lacks_a_chunk_is_refused(tree, part, lazy, tmp_path):
@@ -252,10 +253,11 @@ def test_a_store_that_lacks_a_chunk_is_refused(tree, part, lazy, tmp_path):
         kv.read(path, lazy=lazy)
 
 
-def test_a_sparse_layer_that_points_outside_its_shape_is_refused(tree, tmp_path):
+@pytest.mark.parametrize(("part", "value"), [("indices", 10**9), ("indptr", 0)])
+def test_a_sparse_layer_that_points_outside_its_shape_is_refused(tree, part, value, tmp_path):
     kv.write(tree, path := tmp_path / "tree.h5ad")
     with h5py.File(path, "r+") as file:
-        file["layers/spliced/indices"][5] = 10**9
+        file["layers/spliced"][part][-1] = value
     with pytest.raises(kv.InputError, match="damaged"):
         kv.read(path)
 
@@ -273,3 +275,14 @@ def test_a_file_cut_anywhere_gives_an_error_or_all_the_counts(writer, choice, ke
         return
     assert_counts(found)
     assert (list(found.obs_names), list(found.var_names)) == (BARCODES, list(clean.var_names))
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_hole_of_zero_bytes_neither_crashes_nor_hangs(writer, tmp_path):
+    writer(tmp_path)
+    path = max((path for path in tmp_path.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size)
+    text = path.read_bytes()
+    start = text.index(b"GCOL") + 16 if b"GCOL" in text else len(text) // 2  # HDF5's heap of texts
+    path.write_bytes(text[:start] + bytes(64) + text[start + 64 :])
+    with pytest.raises(kv.InputError, match=f"{path.name}.*damaged"):
+        kv.read(tmp_path)

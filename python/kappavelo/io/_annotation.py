@@ -21,7 +21,7 @@ from .names.spelling import BARCODE
 
 _DELIMITERS = "\t;, "
 _LOOKED_AT = 200
-_MISSING = ["", "NA", "NaN", "nan", "#N/A", "<NA>"]
+_MISSING = ["", "NA", "NaN", "nan", "#N/A", "N/A", "n/a", "<NA>"]
 _CELL_COLUMN = r"(?i)(cell)?[-_. ]?(barcodes?|ids?|names?)|cells?"
 _CLUSTER_COLUMN = r"(?i)cluster|leiden|louvain|snn.res|ident|graph|k.?means"
 _EMBEDDING = r"(?i)umap|sne|pc|harmony|mnn|phate|diff|dim|embed|coord|layout|veloviz|^(fa|fr|dc|v)$"
@@ -77,7 +77,7 @@ def _text_table(path: Path) -> pd.DataFrame:
 def _cell_position(table: pd.DataFrame) -> int:
     """Row numbers may stand before the cells' names."""
     columns = [table.iloc[:, number] for number in range(table.shape[1])]
-    barcoded = [column[:_LOOKED_AT].str.contains(BARCODE).all() for column in columns]
+    barcoded = [column[:_LOOKED_AT].str.contains(BARCODE).mean() > 0.5 for column in columns]
     named = [bool(re.fullmatch(_CELL_COLUMN, str(column.name))) for column in columns]
     return max(range(len(columns)), key=lambda n: (columns[n].is_unique and barcoded[n], barcoded[n], named[n], -n))
 
@@ -111,13 +111,18 @@ def _coordinates(table: pd.DataFrame) -> pd.DataFrame:
     return numbers
 
 
-def _typed(column: pd.Series) -> pd.Series:
-    """Numbers if all are. Labels such as 01, and 1,234 which has two readings, stay text."""
-    given, numbers = column.dropna(), _numbers(column)
-    is_unclear = (
-        given.str.fullmatch(r"0\d+").any()
-        or given.str.fullmatch(r"\d{1,3}(,\d{3})*").all() & given.str.contains(",").any()
-    )
+def _thousands_mark(coordinates: pd.DataFrame) -> str | None:
+    """The one that the coordinates do not use for decimals."""
+    used = [mark for mark in ".," if mark in "".join(coordinates.fillna("").to_numpy().ravel())]
+    return ".,".replace(used[0], "") if len(used) == 1 else None
+
+
+def _typed(column: pd.Series, thousands: str | None) -> pd.Series:
+    """Numbers if all are. Labels such as 01 stay text, and so does 1,234 where it has two readings."""
+    given = column.dropna()
+    is_grouped = given.str.fullmatch(rf"[1-9]\d{{0,2}}([{thousands or ','}]\d{{3}})*|0").all()
+    numbers = _numbers(column.str.replace(thousands, "") if is_grouped and thousands else column)
+    is_unclear = given.str.fullmatch(r"0\d+").any() or (is_grouped and not thousands and given.str.contains(",").any())
     if is_unclear or numbers.count() < len(given):
         return column.astype("category")
     return pd.Series(checks.as_labels(numbers)) if re.search(_CLUSTER_COLUMN, str(column.name)) else numbers
@@ -130,6 +135,8 @@ def read_annotation(given: FilePath) -> AnnData:
     with naming(path):
         table = _text_table(path)
         position = _cell_position(table)
+        if (barcoded := table.iloc[:, position].str.contains(BARCODE))[:-1].all() and len(table) > 1:
+            table = table[barcoded]  # without a line of totals
         cells = pd.Index(table.iloc[:, position].to_numpy(), dtype=object)
         if (wrong := cells.duplicated() | (cells == "")).any():
             raise InputError(
@@ -139,8 +146,9 @@ def read_annotation(given: FilePath) -> AnnData:
         table = table.mask(table.isin(_MISSING))
         axes = _axes(table)
         obsm = {slots.embedding_key(basis): _coordinates(table[names]).to_numpy() for basis, names in axes.items()}
-        others = table.drop(columns=[name for names in axes.values() for name in names])
-        obs = pd.DataFrame({name: _typed(column).array for name, column in others.items()}, cells)
+        placing = [name for names in axes.values() for name in names]
+        others, thousands = table.drop(columns=placing), _thousands_mark(table[placing][:_LOOKED_AT])
+        obs = pd.DataFrame({name: _typed(column, thousands).array for name, column in others.items()}, cells)
     return AnnData(obs=obs, obsm=obsm)
 
 

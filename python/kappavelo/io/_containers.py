@@ -17,6 +17,7 @@ from ..errors import InputError
 from ..runtime.threads import in_threads, spans
 from ..types import Array, Sparse
 from ._files import GENE_ID, GENE_NAME, counts_table
+from ._hdf5_trial import check_safe_to_open
 
 _LOOM_BLOCK_VALUES = 2**22
 _LAZY_CELLS = 4096
@@ -64,6 +65,7 @@ def _first(attributes: dict[str, Array], usual: tuple[str, ...], what: str) -> s
 
 def read_loom(path: Path) -> AnnData:
     """The main matrix is the sum of the layers, so it is never taken for the spliced counts."""
+    check_safe_to_open(path)
     with h5py.File(path, "r") as file:
         stored = file.get("layers", {})
         names = [*count_names(stored), *(name for name in PARTS if name in stored)]
@@ -109,6 +111,8 @@ def _check_positions(matrix: Any) -> Any:
     """Compiled code trusts a sparse matrix to stay within its shape."""
     if sparse.issparse(matrix):
         matrix.check_format(full_check=True)
+        if (np.diff(matrix.indptr) < 0).any():  # SciPy does not look if the last one is zero
+            raise InputError("The rows of a sparse matrix are out of order: it is damaged.")
     return matrix
 
 
@@ -131,6 +135,7 @@ def _check_chunks(name: str, matrix: Any) -> None:
 
 
 def read_h5ad(path: Path) -> AnnData:
+    check_safe_to_open(path)
     with h5py.File(path, "r") as file:
         _check_declared_size(file, loaded=True)
     return _checked(anndata.read_h5ad(path))
@@ -144,6 +149,9 @@ def read_zarr(path: Path, lazy: bool = False) -> AnnData:
     _check_declared_size(root, loaded=not lazy)
     for name in [*(["X"] if "X" in root else []), *(f"layers/{name}" for name in root.get("layers", []))]:
         _check_chunks(name, root[name])
+    for side in ("obs", "var"):
+        if np.sum(anndata.io.read_elem(root[side][root[side].attrs["_index"]]) == "") > 1:
+            raise InputError(f"A chunk of the names in {side!r} is missing: the store is truncated.")
     if not lazy:
         return _checked(anndata.read_zarr(root))
 

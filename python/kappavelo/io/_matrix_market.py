@@ -3,7 +3,9 @@
 import csv
 import gzip
 from collections.abc import Callable, Iterable
-from io import StringIO
+from functools import partial
+from io import BytesIO, StringIO
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +20,9 @@ from ..types import Sparse
 from ._files import GENE_ID, GENE_NAME, counts_table, naming
 
 _KINDS = (slots.SPLICED, slots.UNSPLICED, slots.AMBIGUOUS)
-_BYTES_PER_ENTRY = 40  # while coordinates become rows, and smaller files are read alongside
-_LOOKED_AT = 100_000  # characters
+_BYTES_PER_ENTRY = 50  # while coordinates become rows, and smaller files are read alongside
+_LOOKED_AT, _LONGEST_LINE = 100_000, 64  # characters
+_BLOCK_BYTES = 2**24
 
 
 def _find(folder: Path, name: str) -> Path | None:
@@ -33,10 +36,21 @@ def _need(folder: Path, *names: str) -> Path:
     raise InputError(f"{folder} lacks {names[0]}. Keep the tool's output files together.")
 
 
+def _bytes(path: Path, most: int) -> bytes:
+    """No more than `most`, whatever a packed file unfolds to."""
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        blocks = iter(partial(file.read, min(most, _BLOCK_BYTES)), b"")
+        text = b"".join(islice(blocks, -(-most // _BLOCK_BYTES)))
+    # An interrupted copy leaves these, and they crash SciPy's parser.
+    if b"\0" in text:
+        raise InputError("It holds zero bytes, so it is damaged or no UTF-8 text.")
+    return text
+
+
 def _table(path: Path) -> pd.DataFrame:
     """Tabs part the columns, or else what a spreadsheet has put in their place."""
     with naming(path):
-        text = (gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes()).decode("utf-8-sig")
+        text = _bytes(path, _LOOKED_AT + _LONGEST_LINE * memory.MAX_CELLS).decode("utf-8-sig")
         lines = [line for line in text[:_LOOKED_AT].splitlines()[: -1 if text[_LOOKED_AT:] else None] if line.strip()]
         delimiter = next((one for one in "\t;," if all(one in line for line in lines[:-1] or lines)), "\t")
         # A stray quote inside a name is part of it.
@@ -64,8 +78,9 @@ def _symbols(ids: pd.Index[str], known_ids: Iterable[str], symbols: Iterable[str
     return pd.DataFrame({GENE_ID: ids, GENE_NAME: ids.map(dict(zip(known_ids, symbols, strict=True))).fillna("")})
 
 
-def _check_header(path: Path, n_rows: int, n_columns: int) -> int:
-    *declared, n_entries, layout, field, symmetry = io.mminfo(path)
+def _checked_text(path: Path, n_rows: int, n_columns: int) -> tuple[BytesIO, int]:
+    """A Matrix Market file, and how many entries it declares."""
+    *declared, n_entries, layout, field, symmetry = io.mminfo(BytesIO(_bytes(path, _LOOKED_AT)))
     if layout != "coordinate" or field not in ("integer", "real") or symmetry != "general":
         raise InputError(f"Its header declares a {layout} {field} {symmetry} matrix, which counts are not.")
     if declared != [n_rows, n_columns]:
@@ -77,16 +92,17 @@ def _check_header(path: Path, n_rows: int, n_columns: int) -> int:
         raise InputError(
             f"Its header declares {n_entries:,} entries, more than it can hold. It is truncated or damaged."
         )
-    if path.suffix != ".gz" and np.fromfile(path, "S1", offset=path.stat().st_size - 1)[0].isdigit():
-        raise InputError("Its last line has no line end, so its last count may be cut short: the file is truncated.")
     memory.check_fits(_BYTES_PER_ENTRY * n_entries, "Reading it", "Use the filtered matrix, or a larger machine.")
-    return int(n_entries)
+    text = _bytes(path, _LOOKED_AT + _LONGEST_LINE * n_entries)
+    if not text[-1:].isspace():
+        raise InputError("Its last line has no line end, so its last count may be cut short: the file is truncated.")
+    return BytesIO(text), int(n_entries)
 
 
 def _matrix(path: Path, n_cells: int, n_genes: int, *, genes_in_rows: bool = False) -> Sparse:
     with naming(path):
-        _check_header(path, *((n_genes, n_cells) if genes_in_rows else (n_cells, n_genes)))
-        entries = sparse.coo_matrix(io.mmread(path, spmatrix=False))
+        shape = (n_genes, n_cells) if genes_in_rows else (n_cells, n_genes)
+        entries = sparse.coo_matrix(io.mmread(_checked_text(path, *shape)[0], spmatrix=False))
     entries.data = entries.data.astype(np.float32)
     return (entries.T if genes_in_rows else entries).tocsr()
 
@@ -100,8 +116,8 @@ def _layers(paths: list[Path], n_cells: int, n_genes: int, *, genes_in_rows: boo
 def _five_columns(path: Path, n_cells: int, n_genes: int) -> dict[str, Sparse]:
     """STARsolo before 2.7.8a: gene, cell, and the three kinds of count on each line."""
     with naming(path):
-        n_entries = _check_header(path, n_genes, n_cells)
-        table = pd.read_csv(path, sep=" ", comment="%", header=None, names=range(5), dtype=np.float64)[1:].to_numpy()
+        text, n_entries = _checked_text(path, n_genes, n_cells)
+        table = pd.read_csv(text, sep=" ", comment="%", header=None, names=range(5), dtype=np.float64)[1:].to_numpy()
         if len(table) != n_entries or np.isnan(table).any():
             raise InputError(
                 f"It does not hold {n_entries:,} whole lines of five columns. It is truncated, or no Velocyto output."
@@ -131,7 +147,11 @@ def _kb_genes(folder: Path, prefix: str) -> pd.DataFrame:
     ids = _names(_need(folder, f"{prefix}.genes.txt"))
     for place in (folder, folder.absolute().with_name("counts_unfiltered")):
         paths = [_find(place, f"{prefix}.genes.{name}") for name in ("txt", "names.txt")]
-        if paths[0] and paths[1] and len(known := _names(paths[0])) == len(symbols := _names(paths[1])):
+        if paths[0] and paths[1]:
+            if len(known := _names(paths[0])) != len(symbols := _names(paths[1])):
+                raise InputError(
+                    f"{paths[1]} has {len(symbols):,} names for {len(known):,} genes. It is truncated or damaged."
+                )
             return _symbols(ids, known, symbols)
     return pd.DataFrame({GENE_ID: ids})
 
