@@ -1,13 +1,19 @@
 # Reading and writing .rds files.
 
-# R warns of text that the locale cannot show, and that is no damage.
+# R warns of damage, but also of text that the locale cannot show.
 .readObject <- function(path) {
-    tryCatch(suppressWarnings(readRDS(path)), error = function(cause) {
-        .refuse(
-            "It is truncated, damaged or no .rds file (",
-            conditionMessage(cause), ")."
-        )
-    })
+    passOver <- function(cause) {
+        aboutText <- grepl("UTF-8|native encoding", conditionMessage(cause))
+        if (aboutText) invokeRestart("muffleWarning")
+    }
+    tryCatch(withCallingHandlers(readRDS(path), warning = passOver),
+        condition = function(cause) {
+            .refuse(
+                "It is truncated, damaged or no .rds file (",
+                conditionMessage(cause), ")."
+            )
+        }
+    )
 }
 
 .writeObject <- function(x, path) {

@@ -48,7 +48,7 @@ def run_velocity(path: str, n_threads: str, lazy: str = "") -> dict[str, float]:
     stored = sum(layer.nnz for layer in counts.layers.values()) / counts.n_obs
     seconds, vel = timed(lambda: kv.kappa_velo(counts, n_threads=int(n_threads), lazy=bool(lazy)))
     if lazy:
-        seconds += timed(lambda: kv.write(vel, RESULT))[0]
+        seconds += timed(lambda: kv.write(vel, RESULT, overwrite=True))[0]
     figures = {"stored": round(stored), "seconds": seconds, "peak": peak_gb()}
     if lazy:
         vel = kv.read(RESULT, lazy=True)
@@ -110,7 +110,7 @@ def cluster() -> None:
     del counts
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=3, memory_limit="1.5GB", **local) as workers, Client(workers):
-        seconds = timed(lambda: kv.write(kv.kappa_velo(kv.read(store, lazy=True)), RESULT))[0]
+        seconds = timed(lambda: kv.write(kv.kappa_velo(kv.read(store, lazy=True)), RESULT, overwrite=True))[0]
     found = kv.read(RESULT, lazy=True).layers["velocity"][:5000].compute()
     header("Dask, cells", "Seconds", "Largest difference from the result in memory, over the largest velocity")
     row("100,000 on three workers of 1.5 GB", seconds, float(np.abs(found - expected).max() / np.abs(expected).max()))

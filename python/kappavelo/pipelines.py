@@ -56,12 +56,16 @@ def _start(data: AnnData, **columns: str | None) -> AnnData:
     return vel
 
 
-def _few_cells(vel: AnnData) -> Array | None:
-    """A mask of the cells, if most barcodes are none. The work is then done on the cells alone."""
+def _few_cells(vel: AnnData, method: Method, lazy: bool) -> Array | None:
+    """A mask of the cells, if most barcodes are none. The work is then done on the cells alone, in memory."""
     is_cell = vel.obs[slots.UNSPLICED_SHARE].lt(1).to_numpy()
     if slots.LEFT_OUT in vel.obs:
         is_cell = is_cell & vel.obs[slots.LEFT_OUT].isna().to_numpy()
-    return is_cell if 2 * is_cell.sum() < vel.n_obs else None
+    if 2 * is_cell.sum() >= vel.n_obs or any(map(is_lazy, vel.layers.values())):
+        return None
+    # Dense for the cells, and then sparse for all.
+    needed = memory.layer_bytes(*[method.n_dense_layers * is_cell.sum() * kept_genes(vel).sum()] * 2)
+    return None if lazy and needed > memory.available_bytes() else is_cell
 
 
 def _check_memory(vel: AnnData, method: Method, lazy: bool, with_x: bool) -> None:
@@ -123,9 +127,9 @@ def run(
             exclude_genes=exclude_genes,
             include_genes=include_genes,
         )
-        whole, is_cell = vel, None if lazy else _few_cells(vel)
+        whole, is_cell = vel, _few_cells(vel, method, lazy)
         if is_cell is not None:
-            vel = whole[is_cell].copy()
+            vel, lazy = whole[is_cell].copy(), False
             given |= {"root": given["root"][is_cell]} if "root" in given else {}
         _check_memory(vel, method, lazy, with_x)
         if filter_first:

@@ -18,6 +18,7 @@ from ..data.prior import cluster_mask
 from ..errors import InputError
 from ..io.matching import SAMPLE_FILE
 from ..io.output import PAGE_SUFFIXES, RESULT_SUFFIXES, atomically, check_output, seal
+from ..io.saving import rehearse
 from ..methods import Method, method_named
 from ..runtime.threads import using_threads
 
@@ -115,7 +116,7 @@ def run(options: Namespace) -> str:
         inputs = options.inputs if len(options.inputs) > 1 else options.inputs[0]
         lazy = options.scheduler is not None
         adata = io.read(inputs, annotation=options.annotation, ambiguous=options.ambiguous, lazy=lazy)
-        io.rehearse(adata, options.output)
+        rehearse(adata, options.output)
         # Measurements may colour the report, but they are no clustering unless a lineage says so.
         numeric = (
             options.color

@@ -85,6 +85,11 @@ def finite(block: Matrix) -> Array:
     return values if np.isfinite(values).all() else np.nan_to_num(values, posinf=0, neginf=0)
 
 
+def filled_rows(block: Matrix) -> Array | slice:
+    """Among empty droplets, most rows of a sparse block are not worth making dense."""
+    return np.flatnonzero(np.diff(block.indptr)) if is_sparse(block) and block.format == "csr" else slice(None)
+
+
 def take_cells(layer: Matrix, cells: Array, transform: Callable[..., Matrix] = dense, *per_cell_arrays: Array) -> Array:
     """Some rows of a layer in the order given, as a dense array, after `transform(rows, *their values)`."""
     if not is_lazy(layer) and (is_sparse(layer) or isinstance(layer, np.ndarray)):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
+from ..core.base.counts import is_sparse
 from ..core.base.graph import Graph
 from ..core.base.neighbors import Neighbors, nearest_cells
 from ..core.base.pca import SAMPLE_CELLS, Components, are_coordinates, fit_pca
@@ -20,7 +21,18 @@ from ..runtime.progress import step
 from ..runtime.threads import using_threads
 from ..types import Array, Matrix, Sparse
 from . import batches, checks, provenance, slots, verdicts
-from .blocks import dense, dense_columns, finite, is_lazy, map_cells, per_cell, shuffled_cells, take_cells, working
+from .blocks import (
+    dense,
+    dense_columns,
+    filled_rows,
+    finite,
+    is_lazy,
+    map_cells,
+    per_cell,
+    shuffled_cells,
+    take_cells,
+    working,
+)
 from .counts import COUNT_LAYERS, count_layer
 from .genes import flow_genes
 from .lookup import state_and_velocity, stored_neighbors, usable_cells
@@ -47,8 +59,10 @@ class Space:
 
 
 def _reduce(state: Matrix, velocity: Matrix, *, components: Components) -> tuple[Array, ...]:
-    change = finite(velocity)
-    return components.place(dense(state)), components.displace(change), lengths(change), row_checksums(change)
+    rows, checksums = filled_rows(velocity), row_checksums(velocity)
+    change, moved = finite(velocity[rows]), np.zeros((len(checksums), len(components.offset) + 1), np.float32)
+    moved[rows] = np.column_stack([components.displace(change), lengths(change)])
+    return components.place(state if is_sparse(state) else dense(state)), moved[:, :-1], moved[:, -1], checksums
 
 
 class CellCache:
@@ -113,7 +127,7 @@ class CellCache:
     def neighbors(self) -> Neighbors:
         """The stored ones. In a subset of the cells, which has lost some, they are found again."""
         stored, k = stored_neighbors(self.adata), int(self._graph_parameters.get("n_neighbors", 0))
-        is_cut = (stored.index != stored.index[:, :1]).sum(axis=1).min() < k - 1
+        is_cut = (stored.index != stored.index[:, :1]).sum(axis=1)[self.usable].min(initial=k) < k - 1
         if is_cut and self._graph_parameters.get("use_rep") in self.adata.obsm:
             return nearest_cells(np.nan_to_num(self.graph_points()), k, self.usable, self.cohort)
         return stored

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from ..types import Array, Matrix
 from . import slots
 from .bases import points_key
-from .blocks import finite
+from .blocks import filled_rows, finite
 
 _PRIME, _FACTOR = 2**31 - 1, 1_000_003
 
@@ -29,8 +29,10 @@ class State(Enum):
 
 def row_checksums(block: Matrix) -> Array:
     """Of single-precision values, in any order. Zero and NaN add nothing, so genes without a velocity can go."""
-    bits = (finite(block) + np.float32(0)).view(np.uint32)  # the sum turns -0 into 0
-    return np.asarray(bits.sum(axis=1, dtype=np.int64) % _PRIME)
+    rows, checksums = filled_rows(block), np.zeros(block.shape[0], np.int64)
+    bits = (finite(block[rows]) + np.float32(0)).view(np.uint32)  # the sum turns -0 into 0
+    checksums[rows] = bits.sum(axis=1, dtype=np.int64) % _PRIME
+    return checksums
 
 
 def _joined(first: Array, second: Array) -> Array:

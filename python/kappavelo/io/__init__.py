@@ -3,6 +3,6 @@
 from ._attach import attach
 from ._read import read
 from ._rpy2 import from_sce, to_sce
-from ._write import rehearse, write
+from ._write import write
 
-__all__ = ["attach", "from_sce", "read", "rehearse", "to_sce", "write"]
+__all__ = ["attach", "from_sce", "read", "to_sce", "write"]

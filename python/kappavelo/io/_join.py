@@ -50,8 +50,9 @@ def _check_other_cells(samples: dict[str, AnnData], counts: list[list[Sparse]], 
             if 2 * len(both) <= len(own):
                 continue
             gene_cosine = np.prod(unit(np.array([expressed[earlier], expressed[number]])), axis=0).sum()
-            is_recounted = not are_named and cells.names.are_random and len(both) > _MOST_ON_A_PLATE
-            if gene_cosine < _OTHER_GENES or (is_recounted and both.corr("spearman").iat[1, 2] > _SAME_DEPTHS):
+            is_split = gene_cosine < _OTHER_GENES and (cells.names.are_random or not are_named)
+            may_be_lanes = not are_named and cells.names.are_random and len(both) > _MOST_ON_A_PLATE
+            if is_split or (may_be_lanes and both.corr("spearman").iat[1, 2] > _SAME_DEPTHS):
                 raise InputError(
                     f"{names[earlier]!r} and {names[number]!r} hold the same cells ({len(both):,} of them), as lanes "
                     "or chromosomes of one sample do. Count each sample's reads in one run, and give it once."
@@ -60,7 +61,7 @@ def _check_other_cells(samples: dict[str, AnnData], counts: list[list[Sparse]], 
 
 
 def join(samples: dict[str, AnnData], are_named: bool) -> AnnData:
-    """A gene that one sample lacks has zero counts there. Samples that the user has named are taken to differ."""
+    """A gene that one sample lacks has zero counts there. Samples that the user has named may be alike."""
     var, places = _all_genes(samples)
     counts = [
         [as_counts(as_counts(layer) @ membership(columns, len(var))) for layer in count_layers(adata)]

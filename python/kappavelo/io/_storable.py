@@ -16,6 +16,8 @@ def _storable_column(column: pd.Series) -> pd.Series:
             return column
         known = list(dict.fromkeys(map(str, column.cat.categories)))
         return _as_text(column).astype(pd.CategoricalDtype(pd.Index(known, object), column.cat.ordered))
+    if isinstance(column.dtype, pd.StringDtype):
+        return column
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         column = column.convert_dtypes()
     if isinstance(column.dtype, pd.SparseDtype):
@@ -37,7 +39,8 @@ def _storable(value: Any) -> Any:
         for position in range(table.shape[1]):
             table.isetitem(position, _storable_column(table.iloc[:, position]).array)
         # anndata takes an index that is named after a column for a copy of it.
-        return table.rename_axis(None) if table.index.name in table.columns else table
+        name = table.index.name
+        return table.rename_axis(None) if name in table.columns and list(table[name]) != list(table.index) else table
     if isinstance(value, Mapping):
         return {str(key): _storable(item) for key, item in value.items()}
     return list(value) if isinstance(value, tuple) else value

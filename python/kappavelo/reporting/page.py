@@ -18,7 +18,8 @@ from ..core.rates.lag import FALSE_DISCOVERY_RATE
 from ..data import batches, slots, verdicts
 from ..data.cache import CellCache, working_on
 from ..data.genes import flow_genes, has_curves, top_genes
-from ..data.host import reads_result
+from ..data.host import host_of, reads_result
+from ..data.lookup import usable_cells
 from ..data.share import share_note
 from ..errors import InputError
 from ..io.output import PAGE_SUFFIXES, atomically, check_output, seal
@@ -27,7 +28,7 @@ from ..pl.colors import Groups, Shades, coloring
 from ..pl.fate_geometry import ClusterGraph
 from ..pl.geometry import Picture
 from ..pl.overlays import draw_cluster_graph
-from ..tl.current import up_to_date
+from ..tl.current import stand_in, up_to_date
 from ..tl.lineages import has_current_fates, ranked_drivers, renew_fates
 from ..types import Array, FilePath
 from .conditions import asked_comparison, comparison_section
@@ -104,7 +105,26 @@ def _fates(vel: AnnData, basis: str | None) -> dict[str, object]:
     }
 
 
-def _render(vel: AnnData, color: str | None, basis: str | None, title: str, asked: dict[str, Any] | None) -> str:
+def _tally(vel: AnnData) -> dict[str, object]:
+    reasons = vel.obs.get(slots.LEFT_OUT, pd.Series()).value_counts()
+    return {
+        "n_cells": vel.n_obs,
+        "n_without_arrow": int(np.sum(~vel.obs[slots.HAS_ARROW])),
+        "cells_left_out": reasons[reasons > 0].to_dict(),
+    }
+
+
+def _without_droplets(vel: AnnData) -> AnnData:
+    """Where most barcodes are no cells, drawing them would take most of the time."""
+    if 2 * (usable := usable_cells(vel)).sum() >= vel.n_obs or host_of(vel) is not None:
+        return vel
+    cells = stand_in(vel)[usable].copy()
+    if (found := slots.record(cells)["direction"]).get("n_cells") == vel.n_obs:
+        found["n_cells"] = cells.n_obs
+    return cells
+
+
+def _render(vel: AnnData, color: str | None, basis: str | None, asked: dict[str, Any] | None, **given: object) -> str:
     record, shading = vel.uns[slots.RECORD], coloring(vel, color)
     groupby = shading.name if isinstance(shading, Groups) else None
     bar_size = (5, float(np.clip(1 + 0.26 * len(shading.labels), 2.2, 9)) if isinstance(shading, Groups) else 2.2)
@@ -113,7 +133,7 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str, aske
     )
     guides = record["direction"].get("guides")
     return template.render(
-        title=title,
+        **given,
         record=record,
         direction=record["direction"],
         contradicted=[] if guides is None else list(guides.index[guides["contradicted"]]),
@@ -122,12 +142,9 @@ def _render(vel: AnnData, color: str | None, basis: str | None, title: str, aske
         parts={kind: record["direction"].get(f"by_{kind.lower()}") for kind in ("Cluster", "Batch")},
         cohorts=_cohorts(vel),
         is_ours=CellCache.of(vel).method is not None,
-        n_cells=vel.n_obs,
         n_genes=vel.n_vars,
         n_flow_genes=flow_genes(vel).sum(),
-        n_without_arrow=int(np.sum(~vel.obs[slots.HAS_ARROW])),
         share_note=share_note(record["input"]),
-        cells_left_out=vel.obs.get(slots.LEFT_OUT, pd.Series()).value_counts().loc[lambda n: n > 0].to_dict(),
         left_out=record["left_out"]["reason"].astype(str).value_counts().to_dict(),
         stability=_stability(vel, basis),
         versions={"kappavelo": record["version"], "Python": platform.python_version()}
@@ -197,9 +214,9 @@ def report(
         raise InputError("A report needs a whole result of kappa_velo() or eco_velo().")
     asked = asked_comparison(vel, condition_key, sample_key)
     with working_on(vel, "Report", n_threads):
-        vel = up_to_date(vel, basis)
+        tally, vel = _tally(vel), up_to_date(_without_droplets(vel), basis)
         with CellCache.shared(vel):
-            page = _render(vel, color, basis, title, asked)
+            page = _render(vel, color, basis, asked, title=title, **tally)
     with atomically(path) as scratch:
         scratch.write_text(page, "utf-8")
         seal(scratch)
