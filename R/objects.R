@@ -46,7 +46,9 @@
     }
     pairs <- if (is.matrix(lineage)) asplit(lineage, 1) else lineage
     if (!is.list(pairs)) pairs <- list(pairs)
-    if (any(lengths(pairs) != 2)) {
+    # list(from = , to = ) and list(parent = children) would pass for pairs.
+    hasNames <- is.list(lineage) && !is.null(names(lineage))
+    if (hasNames || any(lengths(pairs) != 2)) {
         .refuse(
             "Each pair of the lineage needs a parent and a child: ",
             "list(c(\"A\", \"B\"), c(\"B\", \"C\")), or a table of two columns."

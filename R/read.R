@@ -57,7 +57,9 @@ readVelocity <- function(path, ambiguous = NULL, annotation = NULL) {
     }
     files <- path.expand(unname(paths[.isRds(paths)]))
     opened <- lapply(files, function(file) {
-        .countParts(.asExperiment(.readRds(file)))
+        x <- .asExperiment(.readRds(file))
+        assays <- .countAssays(x, NULL, NULL)
+        .packParts(x, assays, graphs = list(), uns = list())
     })
     if (length(files)) list(opened = structure(opened, names = files))
 }
@@ -85,10 +87,10 @@ readVelocity <- function(path, ambiguous = NULL, annotation = NULL) {
     x
 }
 
-# The default assay may be an integrated one, with only the variable genes.
+# The default assay may be an integrated one, with few genes, or hold peaks.
 .allGenes <- function(seurat) {
     genes <- lapply(seurat@assays, rownames)
-    genes[[which.max(lengths(genes))]]
+    genes[[if ("RNA" %in% names(genes)) "RNA" else which.max(lengths(genes))]]
 }
 
 #' @rdname readVelocity

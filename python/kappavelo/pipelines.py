@@ -17,6 +17,7 @@ from .data.cache import CellCache
 from .data.counts import named_counts
 from .data.genes import kept_genes
 from .data.host import HIDDEN
+from .data.lookup import counted_cells
 from .data.presets import preset_named
 from .data.prior import Prior, as_pairs, root_mask
 from .data.spreading import among_all_barcodes
@@ -58,9 +59,7 @@ def _start(data: AnnData, **columns: str | None) -> AnnData:
 
 def _few_cells(vel: AnnData, method: Method, lazy: bool) -> Array | None:
     """A mask of the cells, if most barcodes are none. The work is then done on the cells alone, in memory."""
-    is_cell = vel.obs[slots.UNSPLICED_SHARE].lt(1).to_numpy()
-    if slots.LEFT_OUT in vel.obs:
-        is_cell = is_cell & vel.obs[slots.LEFT_OUT].isna().to_numpy()
+    is_cell = vel.obs[slots.UNSPLICED_SHARE].lt(1).to_numpy() & counted_cells(vel)
     if 2 * is_cell.sum() >= vel.n_obs or any(map(is_lazy, vel.layers.values())):
         return None
     # Dense for the cells, and then sparse for all.

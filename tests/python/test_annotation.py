@@ -8,7 +8,7 @@ import pytest
 from helpers import assert_same, assert_same_result
 from kappavelo.cli import main
 from matplotlib.collections import LineCollection
-from tool_output import BARCODES, UNSPLICED, loom
+from tool_output import BARCODES, COUNTS, UNSPLICED, loom
 
 ROWS = np.arange(35)[::-1]
 TABLE = pd.DataFrame(
@@ -116,3 +116,42 @@ def test_an_object_with_its_annotation_on_disk_is_refused(tree, tmp_path):
     for call in (kv.kappa_velo, kv.pp.select_genes, lambda adata: kv.write(adata, tmp_path / "x.h5ad")):
         with pytest.raises(kv.InputError, match="read_lazy"):
             call(anndata.experimental.read_lazy(tmp_path / "tree.zarr"))
+
+
+def test_only_coordinates_become_embeddings_and_labels_stay_apart(tmp_path):
+    columns = {"colour": ["#ff0000", "#00ff00"], "leiden_R": ["1,1", "1,10"], "sub": ["1.1", "1.10"]}
+    columns |= {name: [1, 2] for name in ("harmony_snn_res.0.5", "harmony_snn_res.0.8", "NPC1", "NPC2")}
+    table = pd.DataFrame({name: np.resize(values, 35) for name, values in columns.items()}).assign(cell=TABLE.index)
+    table.to_csv(tmp_path / "cells.csv", index=False)
+    found = kv.read(loom(tmp_path), annotation=tmp_path / "cells.csv")
+    assert not found.obsm
+    assert found.obs.to_dict("list") == table.drop(columns="cell").to_dict("list")
+
+
+@pytest.mark.parametrize("names", [[f"A{i}" for i in range(40)], list(map(str, range(40)))], ids=["wells", "numbers"])
+def test_the_counts_tell_which_column_names_the_cells(names, tmp_path):
+    counts = kv.read(loom(tmp_path))
+    counts.obs_names, counts.obsm["X_own"] = names, UNSPLICED[:, :2] * 1.0
+    kv.write(counts, tmp_path / "counts.h5ad")
+    table = TABLE.reset_index(names="i7").assign(well=np.array(names)[ROWS])
+    table.iloc[0, :4] = None
+    table.to_csv(tmp_path / "cells.csv")
+    found = kv.read(tmp_path / "counts.h5ad", annotation=tmp_path / "cells.csv")
+    assert_same(found.layers["unspliced"], UNSPLICED[ROWS])
+    assert_same(found.obsm["X_own"], counts.obsm["X_own"][ROWS])
+
+
+def test_two_columns_that_could_number_the_cells_are_refused(tmp_path):
+    counts = kv.read(loom(tmp_path))
+    counts.obs_names = list(map(str, range(40)))
+    kv.write(counts, tmp_path / "counts.h5ad")
+    TABLE.reset_index(drop=True).assign(number=ROWS).to_csv(tmp_path / "cells.csv")
+    with pytest.raises(kv.InputError, match="'number' could name the cells"):
+        kv.read(tmp_path / "counts.h5ad", annotation=tmp_path / "cells.csv")
+
+
+def test_a_column_of_samples_tells_repeated_barcodes_apart(tmp_path):
+    pd.concat([TABLE.assign(sample=name) for name in "ba"]).to_csv(tmp_path / "cells.csv")
+    files = [loom(tmp_path, "a"), loom(tmp_path, "b", counts=COUNTS + 1)]
+    found = kv.read(files, annotation=tmp_path / "cells.csv")
+    assert_same(found.layers["unspliced"], np.vstack([UNSPLICED[ROWS] + 1, UNSPLICED[ROWS]]))

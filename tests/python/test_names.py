@@ -22,8 +22,8 @@ KEYS = {
 }
 COUNTED = ["{key}", "{name}:{key}x", "run:{key}-1", "{name}_{key}"]
 COUNTED_PLATES = ["{key}", "{name}:{key}.bam", "run:{key}_Aligned.sortedByCoord.out.bam", "{name}:{name}_{key}.bam"]
-NAMED = ["{name}_{key}", "{name}:{key}", "{key}-{name}", "{name}_{key}-1", "{key}__{name}", "WT_{name}_{key}"]
-UNNAMED = ["{key}", "{key}-1", "{key}-{n}", "{key}-1_{n}", "{key}.{n}", "other{n}_{key}"]
+NAMED = ["{name}_{key}", "{name}:{key}", "{key}-{name}", "{name}_{key}-1", "{key}__{name}"]
+UNNAMED = ["{key}", "{key}-1", "{key}-{n}", "{key}-1_{n}", "{key}.{n}", "other{n}_{key}", "WT_{name}_{key}"]
 
 
 def counted(cells, values, genes=("g",), **var):
@@ -165,3 +165,56 @@ def test_a_repeat_that_the_counts_lack_gets_no_other_genes_counts():
 def test_a_poor_match_of_genes_is_an_error():
     with pytest.raises(kv.InputError, match=r"Only 2 genes match.*'Other0'"):
         kv.attach(mine(["c"], [*SYMBOLS[-2:], *(f"Other{n}" for n in range(20))]), counted(["c"], range(25), SYMBOLS))
+
+
+WELLS = KEYS["wells"](0)
+
+
+def spelt(spelling, keys=WELLS):
+    return [spelling.format(key) for key in keys]
+
+
+def got(adata, counts, **options):
+    return dense(kv.attach(adata, counts, **options).layers["spliced"])[:, 0].tolist()
+
+
+@pytest.mark.parametrize("theirs", ["KO:{}.bam", "WT_treated:{}.bam", "KO_{}"])
+def test_a_plate_takes_nothing_from_one_of_another_name(theirs):
+    with pytest.raises(kv.InputError, match=r"No cell matches.*your name for it"):
+        kv.attach(mine(spelt("WT_{}")), counted(spelt(theirs), range(1, N + 1)))
+
+
+@pytest.mark.parametrize("names", [("GFP+", "GFP-"), ("0.1uM", "0.01uM"), ("day1", "day1_KO")])
+def test_plates_with_similar_names_are_told_apart(names):
+    counts = counted(spelt("run:{}_S1_L001.bam") * 2, range(1, 2 * N + 1))
+    counts.obs["sample"] = np.repeat(names, N)
+    assert got(mine(WELLS * 2, plate=np.repeat(names[::-1], N)), counts, sample_key="plate") == [
+        *range(N + 1, 2 * N + 1),
+        *range(1, N + 1),
+    ]
+
+
+def test_the_same_whole_names_match_although_barcodes_repeat():
+    names = spelt("{}-1_1", barcodes(N, 0)) + spelt("{}-1_2", barcodes(N, 0))
+    assert got(mine(names[::-1]), counted(names, range(1, 2 * N + 1))) == list(range(2 * N, 0, -1))
+
+
+@pytest.mark.parametrize("spelling", ["WT_{}", "{}-1"])
+def test_cells_of_one_sample_are_found_in_two_libraries(spelling):
+    keys = barcodes(210, 0)
+    counts = counted(spelt("WT:{}x", keys[:200]) + spelt("rerun:{}x", keys[200:]), range(1, 211))
+    assert got(mine(spelt(spelling, keys)), counts) == list(range(1, 211))
+
+
+@pytest.mark.parametrize("n_others", [0, 500])
+def test_a_shallow_sample_is_of_the_file_unless_it_looks_like_its_other_barcodes(n_others):
+    keys, depth = barcodes(80 + n_others, 0), np.r_[np.full(40, 600), np.full(40 + n_others, 100)]
+    found = got(mine(keys[:80], donor=np.repeat(["a", "b"], 40)), counted(keys, depth), sample_key="donor")
+    assert found == [600] * 40 + [0 if n_others else 100] * 40
+
+
+def test_a_gene_without_a_usable_id_matches_by_its_symbol():
+    adata = mine(["c"], SYMBOLS[13:])
+    adata.var["gene_ids"] = ["NA", SYMBOLS[14], IDS[15], IDS[15], *IDS[17:]]
+    counts = counted(["c"], range(1, 13), SYMBOLS[13:], gene_id=IDS[13:])
+    assert dense(kv.attach(adata, counts).layers["spliced"])[0].tolist() == list(range(1, 13))

@@ -168,3 +168,23 @@ def test_the_order_of_cells_changes_nothing_when_their_totals_tie():
     counts.obsm["X_umap"] = counts.obs[["true_time", "branch"]].to_numpy(float)
     forward, backward = kv.kappa_velo(counts), kv.kappa_velo(counts[::-1])[::-1]
     assert_same(backward.layers, forward.layers, 1e-4)
+
+
+@pytest.mark.parametrize("label", [None, "Negative"])
+@pytest.mark.parametrize("n", [400, 2000])
+def test_droplets_that_demultiplexing_has_set_apart_are_found(tree, label, n):
+    raw = with_droplets(tree, n, 50)
+    raw.obs["donor"] = [*np.resize(["a", "b"], 700), *[label] * n]
+    vel = kv.kappa_velo(raw, batch_key="donor")
+    assert vel.obs["velocity_defined"][:700].all()
+    assert vel.obs["velocity_defined"][700:].mean() < 0.01
+    assert list(verdict(vel)["by_batch"].index[:2]) == ["a", "b"]
+
+
+def test_veloviz_places_the_cells_and_no_droplets(tree, result):
+    vel = kv.kappa_velo(with_droplets(tree, 2000, 50))
+    for adata in (vel, result):
+        kv.tl.veloviz(adata)
+    assert (np.isfinite(vel.obsm["X_veloviz"][:, 0]) == vel.obs["velocity_defined"]).all()
+    assert vel.obsp["veloviz_graph"].nnz == pytest.approx(result.obsp["veloviz_graph"].nnz, rel=0.05)
+    assert kv.pl.graph(vel).collections

@@ -89,8 +89,9 @@ def test_a_result_that_was_annotated_since_is_kept(result, suffix, tmp_path):
     kv.write(result, path := tmp_path / f"vel{suffix}")
     mine = kv.read(path).copy()
     mine.obs["mine"] = 1
-    (mine.write_h5ad if suffix == ".h5ad" else mine.write_zarr)(path)
-    assert_kept(partial(kv.write, result), path)
+    for save in (partial(kv.write, mine), mine.write_h5ad if suffix == ".h5ad" else mine.write_zarr):
+        save(path)
+        assert_kept(partial(kv.write, result), path)
     with h5py.File(path, "r+") if suffix == ".h5ad" else nullcontext(zarr.open_group(path, mode="r+")) as root:
         root["obs/true_time"][0] = -1
     assert_kept(partial(kv.write, result), path)

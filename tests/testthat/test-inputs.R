@@ -3,7 +3,8 @@ unspliced <- assay(counts, "unspliced")
 
 test_that("a lineage that is no list of pairs is refused", {
     stages <- levels(counts$clusters)[1:4]
-    for (lineage in list(stages, matrix(stages, 1), list(stages))) {
+    sides <- list(from = stages[1:2], to = stages[3:4])
+    for (lineage in list(stages, matrix(stages, 1), list(stages), sides)) {
         expect_error(
             kappaVelo(counts, clusters = "clusters", lineage = lineage),
             "a parent and a child", class = "kappaVeloInputError"

@@ -87,7 +87,9 @@ from kappavelo.rbridge import tasks
 tasks.overwrite = lambda x: x.fill(0)
 ")
     values <- c(1, 2)
-    expect_error(kappaVelo:::.python("overwrite", list(x = values)), "read-only")
+    expect_error(
+        kappaVelo:::.python("overwrite", list(x = values)), "read-only"
+    )
     expect_identical(values, c(1, 2))
 })
 

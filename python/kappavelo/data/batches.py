@@ -25,9 +25,11 @@ _FEWEST_TYPICAL_CELLS = 10
 
 def numbered(column: pd.Series, usable: Array, kind: str = "batch") -> tuple[Array, pd.Index]:
     """Each cell's number, from the largest group, and the groups' names."""
-    if column.isna().any():
-        raise InputError(f"{column.isna().sum()} cells have no {kind} in {column.name!r}. Give each cell one.")
-    codes, names = pd.factorize(pd.Series(checks.as_labels(column)).astype(str), sort=True)
+    if n_missing := np.sum(column.isna() & usable):
+        raise InputError(f"{n_missing} cells have no {kind} in {column.name!r}. Give each cell one.")
+    # An empty droplet need not have one, and its own makes no difference.
+    labels = pd.Series(checks.as_labels(column)).where(usable).ffill().bfill()
+    codes, names = pd.factorize(labels.astype(str), sort=True)
     sizes = np.bincount(codes[usable], minlength=len(names))
     if len(names) > MOST_BATCHES or np.median(sizes[codes]) < _FEWEST_TYPICAL_CELLS:
         raise InputError(

@@ -19,6 +19,11 @@ def usable_cells(adata: AnnData) -> Array:
     return np.broadcast_to(np.asarray(adata.obs.get(slots.SIZE_FACTOR, 1)) > 0, adata.n_obs).copy()
 
 
+def counted_cells(adata: AnnData) -> Array:
+    """A mask of the barcodes that were not left out, as empty droplets are."""
+    return np.asarray(adata.obs[slots.LEFT_OUT].isna() if slots.LEFT_OUT in adata.obs else np.ones(adata.n_obs, bool))
+
+
 def count_scale(adata: AnnData) -> Array:
     """What each cell's counts are multiplied by."""
     return reciprocal(

@@ -5,6 +5,7 @@ Users and other tools change an object between our steps, and nothing tells us. 
 They are compared as sets, which holds for any subset or order of the cells, and through R and files.
 """
 
+import zlib
 from enum import Enum
 from functools import reduce
 
@@ -33,6 +34,12 @@ def row_checksums(block: Matrix) -> Array:
     bits = (finite(block[rows]) + np.float32(0)).view(np.uint32)  # the sum turns -0 into 0
     checksums[rows] = bits.sum(axis=1, dtype=np.int64) % _PRIME
     return checksums
+
+
+def annotation_checksum(adata: AnnData) -> int:
+    """Of the names of the user's own columns of `obs`."""
+    names = sorted(str(name) for name in adata.obs if not slots.is_derived(adata, str(name)))
+    return zlib.crc32(ascii(names).encode()) % _PRIME
 
 
 def _joined(first: Array, second: Array) -> Array:

@@ -49,6 +49,7 @@ TRANSITIONS, VELOVIZ_GRAPH = "velocity_transitions", "veloviz_graph"
 # uns
 RECORD, CHECKSUMS, NEIGHBORS = "kappavelo", "kappavelo_checksums", "neighbors"
 ADDED = "kappavelo_added"
+ANNOTATION = "annotation_checksum"  # in the record
 DIMRED_NAMES, AMBIGUOUS_RULE = "reduced_dim_names", "ambiguous_counts"
 
 # The record's names of the methods.

@@ -1,85 +1,62 @@
 """Tables of cells, with their embedding and clusters, as Loupe, Seurat and spreadsheets save them."""
 
-import csv
-import io
 import re
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from charset_normalizer import from_path
 
 from ..data import checks, slots
 from ..errors import InputError
 from ..types import FilePath
 from ._files import naming
+from ._text_table import text_table
 from .matching import with_counts
 from .names import CellNames, match_cells
-from .names.spelling import BARCODE
+from .names.spelling import BARCODE, by_barcode, readings, words
 
-_DELIMITERS = "\t;, "
 _LOOKED_AT = 200
 _MISSING = ["", "NA", "NaN", "nan", "#N/A", "N/A", "n/a", "<NA>"]
-_CELL_COLUMN = r"(?i)(cell)?[-_. ]?(barcodes?|ids?|names?)|cells?"
+_CELL_COLUMN = r"(?i)(cell)?[-_. ]?(barcodes?|ids?|names?|index)|cells?|well"
+_SAMPLE_COLUMNS = (slots.SAMPLE, "orig.ident")
 _CLUSTER_COLUMN = r"(?i)cluster|leiden|louvain|snn.res|ident|graph|k.?means"
-_EMBEDDING = r"(?i)umap|sne|pc|harmony|mnn|phate|diff|dim|embed|coord|layout|veloviz|^(fa|fr|dc|v)$"
+_EMBEDDING = r".*(umap|tsne).*|pca?|harmony|mnn|phate|diffmap|dim|embedding|coord|layout|spatial|veloviz|fa|fr|dc|v"
 
 
-def _rows(text: str, delimiter: str) -> list[list[str]]:
-    lines = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    return [[field.strip() for field in line] for line in lines]
+def _samples(table: pd.DataFrame) -> pd.Series:
+    key = next((key for key in _SAMPLE_COLUMNS if key in table), None)
+    return pd.Series("", table.index) if key is None else table[key]
 
 
-def _width(rows: list[list[str]]) -> int:
-    """How many fields nearly all rows have; 0 if they differ."""
-    width, n_rows = Counter(len(row) for row in rows if any(row)).most_common(1)[0]
-    return width if n_rows >= 0.8 * sum(map(any, rows)) - 3 else 0
+def _cell_position(table: pd.DataFrame, counted: CellNames) -> int:
+    """The column whose values name the counted cells. Row numbers may stand before it, and indices after."""
+    columns, keys = [table.iloc[:, number] for number in range(table.shape[1])], set(counted.key)
 
+    def n_known(column: pd.Series) -> int:
+        names = column[:: len(column) // _LOOKED_AT + 1]
+        if names.str.fullmatch(r"-?\d*[.,]\d+").any() or (_samples(table) + column).duplicated().mean() > 0.5:
+            return 0
+        own = by_barcode(pd.Index(names))["key"]
+        plain = (
+            any(key in keys for _, key, _ in readings(name, {1, 2, 3, len(words(name))}))
+            for name in names[(own == "").to_numpy()]
+        )
+        return int(own.isin(keys).sum()) + sum(plain)
 
-def _text_table(path: Path) -> pd.DataFrame:
-    """All as text, by line number, without titles or empty rows and columns."""
-    # Spreadsheets save in one of these three.
-    text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
-    if not text.strip() or "\0" in text:
-        raise InputError("It is empty or no text table. Save it as CSV.")
-    head = "\n".join(text.splitlines()[:_LOOKED_AT])
-    delimiter = next((one for one in _DELIMITERS if _width(_rows(head, one)) > 1), None)
-    if delimiter is None:
-        raise InputError("It is no table with a column of cells and at least one more. Save it as CSV.")
-    width, rows = _width(_rows(head, delimiter)), dict(enumerate(_rows(text, delimiter), 1))
-    rows = {line: row for line, row in rows.items() if any(row) and not row[0].startswith("#")}
-    # Cells' names and values have digits or barcodes, and the line above the first of them is the header.
-    lines = list(rows)
-    filled = np.median([sum(map(bool, rows[line])) for line in lines[:_LOOKED_AT]])
-    are_cells = (
-        sum(map(bool, rows[line])) >= max(2, filled - 1) and re.search(rf"\d|{BARCODE}", next(filter(None, rows[line])))
-        for line in lines[1:_LOOKED_AT]
-    )
-    first = next((number for number, is_cell in enumerate(are_cells, 1) if is_cell), 1)
-    header, body = rows[lines[first - 1]], {line: rows[line] for line in lines[first:]}
-    if not body or any(re.fullmatch(rf".*{BARCODE}.*|-?\d+[.,]\d+", name) for name in header):
-        raise InputError("It needs a line of column names, and then a line for each cell.")
-    header = ["", *header] if len(header) == width - 1 else header  # R writes no name above its row names
-    for line, row in body.items():
-        if len(row) < len(header) - header[::-1].index(next(filter(None, header[::-1]))) or any(row[len(header) :]):
-            raise InputError(
-                f"Line {line} has {len(row)} fields, and the header {len(header)}. It is cut or misquoted."
-            )
-    table = pd.DataFrame([(row + [""] * len(header))[: len(header)] for row in body.values()], list(body), header)
-    table = table.loc[:, (table != "").any()]
-    if (repeated := table.columns[table.columns.duplicated() & (table.columns != "")]).size:
-        raise InputError(f"The column {slots.listing(repeated)} occurs twice. Rename or remove one.")
-    return table
-
-
-def _cell_position(table: pd.DataFrame) -> int:
-    """Row numbers may stand before the cells' names."""
-    columns = [table.iloc[:, number] for number in range(table.shape[1])]
-    barcoded = [column[:_LOOKED_AT].str.contains(BARCODE).mean() > 0.5 for column in columns]
-    named = [bool(re.fullmatch(_CELL_COLUMN, str(column.name))) for column in columns]
-    return max(range(len(columns)), key=lambda n: (columns[n].is_unique and barcoded[n], barcoded[n], named[n], -n))
+    known = np.array([n_known(column) for column in columns])
+    fitting = np.flatnonzero(2 * known >= known.max()).tolist()
+    named = [number for number in fitting if re.fullmatch(_CELL_COLUMN, str(columns[number].name))]
+    rivals = [columns[number] for number in named or fitting]
+    if (
+        known.any()
+        and any(one.str.isdigit().all() and not one.equals(rivals[0]) for one in rivals[1:])
+        and rivals[0].str.isdigit().all()
+    ):
+        raise InputError(
+            f"Any of {slots.listing(one.name for one in rivals)} could name the cells. Call that one 'cell'."
+        )
+    return int(min(named or fitting, key=lambda number: (columns[number].str.isdigit().all(), number)))
 
 
 def _numbers(column: pd.Series) -> pd.Series:
@@ -98,9 +75,10 @@ def _axes(table: pd.DataFrame) -> dict[str, list[str]]:
             stem, axis = lettered[3] or "embedding", "xyz".index(lettered[1] or lettered[4]) + 1
         else:
             continue
-        if re.search(_EMBEDDING, stem):
+        if re.fullmatch(_EMBEDDING, stem) and table[name].str.match(r"[-+−(]?[\d.]").any():
             found.setdefault({"pc": "pca"}.get(stem, stem), {})[axis] = name
-    return {basis: [own[axis] for axis in sorted(own)] for basis, own in found.items() if len(own) > 1}
+    whole = {basis: own for basis, own in found.items() if 1 < len(own) == max(own) + (0 in own)}
+    return {basis: [own[axis] for axis in sorted(own)] for basis, own in whole.items()}
 
 
 def _coordinates(table: pd.DataFrame) -> pd.DataFrame:
@@ -123,22 +101,31 @@ def _typed(column: pd.Series, thousands: str | None) -> pd.Series:
     is_grouped = given.str.fullmatch(rf"[1-9]\d{{0,2}}([{thousands or ','}]\d{{3}})*|0").all()
     numbers = _numbers(column.str.replace(thousands, "") if is_grouped and thousands else column)
     is_unclear = given.str.fullmatch(r"0\d+").any() or (is_grouped and not thousands and given.str.contains(",").any())
-    if is_unclear or numbers.count() < len(given):
+    are_clusters = re.search(_CLUSTER_COLUMN, str(column.name))
+    # Subclusters are named 1,0 or 1.10.
+    are_labels = (are_clusters and (numbers.dropna() % 1).any()) or numbers.nunique() < given.nunique() < _LOOKED_AT
+    if is_unclear or are_labels or numbers.count() < len(given):
         return column.astype("category")
-    return pd.Series(checks.as_labels(numbers)) if re.search(_CLUSTER_COLUMN, str(column.name)) else numbers
+    return pd.Series(checks.as_labels(numbers)) if are_clusters else numbers
 
 
-def read_annotation(given: FilePath) -> AnnData:
-    """Cells without genes."""
+def read_table(given: FilePath) -> tuple[Path, pd.DataFrame]:
     if not (path := Path(given).expanduser()).is_file():
         raise InputError(f"{path} does not exist.")
     with naming(path):
-        table = _text_table(path)
-        position = _cell_position(table)
+        return path, text_table(path)
+
+
+def _cells(path: Path, table: pd.DataFrame, counted: CellNames) -> AnnData:
+    """Without genes."""
+    with naming(path):
+        position = _cell_position(table, counted)
         if (barcoded := table.iloc[:, position].str.contains(BARCODE))[:-1].all() and len(table) > 1:
             table = table[barcoded]  # without a line of totals
-        cells = pd.Index(table.iloc[:, position].to_numpy(), dtype=object)
-        if (wrong := cells.duplicated() | (cells == "")).any():
+        names = table.iloc[:, position]
+        is_bare = names.duplicated().any() and _samples(table).any()
+        cells = pd.Index((_samples(table) + ":" + names if is_bare else names).to_numpy(), dtype=object)
+        if (wrong := cells.duplicated() | (names == "").to_numpy()).any():
             raise InputError(
                 f"Line {table.index[wrong][0]} names no cell, or one that is there already: {cells[wrong][0]!r}."
             )
@@ -167,12 +154,13 @@ def _add(cells: AnnData, other: AnnData) -> None:
         cells.obsm[key] = pd.DataFrame(other.obsm[key]).reindex(rows).to_numpy()
 
 
-def annotated(counts: AnnData, tables: list[AnnData]) -> AnnData:
+def annotated(counts: AnnData, tables: list[tuple[Path, pd.DataFrame]]) -> AnnData:
     """The cells of the first table, with their counts and with all that any table or the counts say of them."""
     if not tables:
         raise InputError("There is no table of cells to read.")
-    cells, *others = tables
+    counted = CellNames.of(counts.obs_names)
+    cells, *others = (_cells(path, table, counted) for path, table in tables)
     for other in others:
         _add(cells, other)
-    sample_key = next((key for key in (slots.SAMPLE, "orig.ident") if key in cells.obs), None)
+    sample_key = next((key for key in _SAMPLE_COLUMNS if key in cells.obs), None)
     return with_counts(cells, counts, sample_key if slots.SAMPLE in counts.obs else None)

@@ -55,7 +55,8 @@ def _check_other_cells(samples: dict[str, AnnData], counts: list[list[Sparse]], 
             if is_split or (may_be_lanes and both.corr("spearman").iat[1, 2] > _SAME_DEPTHS):
                 raise InputError(
                     f"{names[earlier]!r} and {names[number]!r} hold the same cells ({len(both):,} of them), as lanes "
-                    "or chromosomes of one sample do. Count each sample's reads in one run, and give it once."
+                    "or chromosomes of one sample do. Count each sample's reads in one run, and give it once. If they "
+                    "are different samples, name them: in a dict in Python, or a named vector in R."
                 )
         seen |= {key: (number, depth) for key, depth in own.items() if key not in seen}
 

@@ -20,7 +20,7 @@ from ..data.expression import fill_x
 from ..data.host import is_host
 from ..errors import InputError
 from ..types import AmbiguousRule, FilePath, Sources
-from ._annotation import annotated, read_annotation
+from ._annotation import annotated, read_table
 from ._containers import read_h5ad, read_loom, read_zarr
 from ._files import naming
 from ._join import join
@@ -132,7 +132,5 @@ def read(
         return _read_all(path, ambiguous, lazy)
     if lazy:
         raise InputError("A table of cells joins the counts in memory. Join it once, and save the result as Zarr.")
-    tables = [
-        read_annotation(one) for one in ([annotation] if isinstance(annotation, str | os.PathLike) else annotation)
-    ]
+    tables = [read_table(one) for one in ([annotation] if isinstance(annotation, str | os.PathLike) else annotation)]
     return annotated(_read_all(path, ambiguous, lazy), tables)

@@ -5,6 +5,7 @@ from anndata import AnnData
 from ..data import slots
 from ..data.blocks import working
 from ..data.host import is_host
+from ..data.provenance import annotation_checksum
 from ..errors import InputError
 from ..types import FilePath
 from .output import RESULT_SUFFIXES, atomically, check_output, seal
@@ -12,8 +13,10 @@ from .saving import save
 
 
 def _is_result(adata: AnnData) -> bool:
-    """As opposed to the user's own data, to which we may have added."""
-    return "left_out" in adata.uns.get(slots.RECORD, {}) and slots.VELOCITY in adata.layers and not is_host(adata)
+    """As opposed to the user's own data, to which we may have added, and to a result that the user has annotated."""
+    record, now = adata.uns.get(slots.RECORD, {}), annotation_checksum(adata)
+    is_fitted = "left_out" in record and slots.VELOCITY in adata.layers
+    return is_fitted and not is_host(adata) and record.get(slots.ANNOTATION, now) == now
 
 
 def write(adata: AnnData, path: FilePath, *, overwrite: bool = False, n_threads: int | None = None) -> None:

@@ -1,17 +1,19 @@
 """Bringing counts into the order of the user's cells and genes."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..core.base.counts import as_counts
+from ..core.base.counts import as_counts, is_sparse
 from ..core.base.vectors import members, membership
 from ..data import checks, slots
 from ..data.counts import PARTS, named_counts, note_ambiguous_rule
 from ..data.droplets import find_droplets
 from ..data.host import is_host
+from ..data.spreading import spread_places
 from ..errors import InputError
 from ..runtime.progress import log
 from ..types import AmbiguousRule, Array, Sparse
@@ -69,11 +71,18 @@ def matched_counts(
             "kv.add_results(adata, vel); in R it is there already. To attach counts, give those of all genes."
         )
     given = {name: as_counts(layer) for name, layer in named_counts(counts, ambiguous).items()}
-    rows = CountedCells.of(counts.obs, list(given.values())).rows_of(adata.obs_names, samples)
+    counted = CountedCells.of(counts.obs, list(given.values()))
+    # Whole names that tell several samples apart need no reading.
+    tell_samples = counts.obs_names.is_unique and len(counted.names.groups.drop_duplicates(["before", "after"])) > 1
+    if tell_samples and adata.obs_names.is_unique and adata.obs_names.isin(counts.obs_names).all():
+        rows = counts.obs_names.get_indexer(adata.obs_names)
+    else:
+        rows = counted.rows_of(adata.obs_names, samples)
     if (rows < 0).all():
         raise InputError(
             f"No cell matches: yours are named like {slots.listing(adata.obs_names[:2])}, and those of the counts like "
-            f"{slots.listing(counts.obs_names[:2])}. Check that the counts are of the same samples."
+            f"{slots.listing(counts.obs_names[:2])}. Check that the counts are of the same samples. If a sample has "
+            "another name there, give its file your name for it: in a dict in Python, or a named vector in R."
         )
     columns = match_genes(adata.var, counts.var) if adata.n_vars else np.arange(counts.n_vars)
     by_cell, by_gene = membership(rows, counts.n_obs), membership(columns, counts.n_vars).T.tocsr()
@@ -95,11 +104,15 @@ def with_counts(
     """A copy of `adata` with the `matched_counts`."""
     matched, attached = matched_counts(adata, counts, sample_key, ambiguous), adata.to_memory(copy=True)
     if not adata.n_vars:
-        theirs = counts.obs.reset_index(drop=True).reindex(matched.rows).set_axis(adata.obs_names)
+        picked = partial(spread_places, rows=matched.rows, cells=adata.obs_names)
+        theirs: pd.DataFrame = picked(counts.obs)
         if slots.SAMPLE in adata.obs and SAMPLE_FILE not in theirs:
             theirs = theirs.rename(columns={slots.SAMPLE: SAMPLE_FILE})
         obs = attached.obs.assign(**{name: theirs[name].array for name in theirs if name not in adata.obs})
         of_cells = {name: dict(getattr(attached, name)) for name in ("obsm", "obsp", "uns")}
+        of_cells["obsm"] = {key: picked(own) for key, own in counts.obsm.items() if not is_sparse(own)} | of_cells[
+            "obsm"
+        ]
         attached = AnnData(obs=obs, var=counts.var.copy(), **of_cells)
     for name in PARTS:
         attached.layers.pop(name, None)  # of earlier counts; it would be added to these

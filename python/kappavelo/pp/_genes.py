@@ -11,6 +11,7 @@ from ..data.cache import CellCache
 from ..data.counts import COUNT_LAYERS, count_layers, settled_layers
 from ..data.genes import MIN_GENES, check_genes_remain, flow_genes, kept_genes, leave_out, left_out_genes, passing_genes
 from ..data.presets import preset_named
+from ..data.provenance import annotation_checksum
 from ..data.share import one_sided_genes, share_note
 from ..runtime.progress import log
 from ..types import Array, Matrix, PresetName, Selection
@@ -121,6 +122,7 @@ def select_genes(
         "unspliced_share": float(unspliced.per_cell.sum() / (spliced.per_cell.sum() + unspliced.per_cell.sum())),
         **one_sided_genes(adata, spliced.per_gene, unspliced.per_gene),
     }
+    slots.record(adata)[slots.ANNOTATION] = annotation_checksum(adata)
     if note := share_note(slots.record(adata)["input"]):
         log.warning("%s", note)
     check_genes_remain(adata)

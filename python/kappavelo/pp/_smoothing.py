@@ -16,7 +16,7 @@ from ..data.cache import CellCache
 from ..data.counts import count_layers
 from ..data.expression import fill_x
 from ..data.genes import flow_genes
-from ..data.lookup import count_scale, usable_cells
+from ..data.lookup import count_scale, counted_cells, usable_cells
 from ..data.presets import Preset, preset_named
 from ..errors import InputError
 from ..runtime.progress import log, step
@@ -53,7 +53,7 @@ def normalize(adata: AnnData, *, n_threads: int | None = None) -> None:
     """
     with working("Normalising", n_threads):
         spliced, unspliced = (sums.per_cell for sums in checks.count_totals(count_layers(adata)))
-    counted = adata.obs[slots.LEFT_OUT].isna().to_numpy() if slots.LEFT_OUT in adata.obs else True
+    counted = counted_cells(adata)
     total = np.where((spliced > 0) & counted, spliced + unspliced, 0)
     checks.check_enough_cells(int(np.count_nonzero(total)))
     adata.obs[slots.SIZE_FACTOR] = total / np.median(total[total > 0])

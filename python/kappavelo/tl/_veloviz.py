@@ -8,12 +8,14 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from ..core.base.vectors import membership
 from ..core.embedding import layout as layouts
 from ..core.embedding.veloviz import CommonComponents, composite_graph
 from ..data import checks, slots
 from ..data.blocks import finite, per_cell, working
 from ..data.cache import working_on
 from ..data.host import adds_to_result
+from ..data.lookup import counted_cells
 from ..errors import InputError
 from ..types import Array, Matrix, Sparse
 from ._projection import arrows_on, write_arrows
@@ -198,7 +200,9 @@ def veloviz(
     checks.check_choice("layout", layout, _LAYOUTS)
     with working_on(adata, "VeloViz", n_threads) as cache:
         components = common_components(cache, n_pcs, select_genes, step)
-        placed = per_cell(partial(_place, components=components), *observed_states(adata))
+        taken = counted_cells(adata)
+        states = observed_states(adata) if taken.all() else [values[taken] for values in observed_states(adata)]
+        placed = per_cell(partial(_place, components=components), *states)
         current, future = placed[:, 0], placed[:, 1]
         graph = veloviz_graph(
             current,
@@ -217,6 +221,9 @@ def veloviz(
             )
             raise InputError(f"The VeloViz graph has no edge left. {cause}")
         positions = _LAYOUTS[layout](layouts.tethered(graph, current), current, n_components, random_state)
+        if not taken.all():
+            picker = membership(np.where(taken, np.cumsum(taken) - 1, -1), len(current))
+            graph, positions = (picker @ graph @ picker.T).tocsr(), np.where(taken[:, None], picker @ positions, np.nan)
         adata.obsp[slots.VELOVIZ_GRAPH], adata.obsm[slots.embedding_key("veloviz")] = graph, positions
         cache.note(slots.embedding_key("veloviz"))
         write_arrows(cache, arrows_on(cache, ["veloviz"]))

@@ -12,8 +12,8 @@ from .vectors import reciprocal
 N_GENES = 300
 _RAREST = 0.2  # of their mean; rarer genes make the statistic jump
 # Relative to a cell's depth: barcodes too faint to judge, those that give the soup, and those that may be empty.
-_FAINT_DEPTH, _SOUP_DEPTH, _MOST_DEPTH = 0.02, 0.1, 0.25
-_FEWEST, _STRAYS = 50, 5
+_FAINT_DEPTH, _SOUP_DEPTH, MOST_DEPTH = 0.02, 0.1, 0.25
+FEWEST, _STRAYS = 50, 5
 # Of the difference between cells: how far one droplet, their average, and all cells together may be from the soup.
 _ALIKE, _UNIFORM, _MIXED = 0.25, 0.05, 0.5
 _CHANCE = 8  # standard deviations, of a statistic with a long tail
@@ -28,7 +28,7 @@ def cell_depth(depth: Array) -> float:
 
 
 def may_have_droplets(depth: Array) -> bool:
-    return len(depth) > _FEWEST and bool(np.sum((depth > 0) & (depth < _SOUP_DEPTH * cell_depth(depth))) >= _FEWEST)
+    return len(depth) > FEWEST and bool(np.sum((depth > 0) & (depth < _SOUP_DEPTH * cell_depth(depth))) >= FEWEST)
 
 
 def _profile(counts: Sparse, weight: Array) -> Array:
@@ -48,8 +48,8 @@ def empty_droplets(counts: Sparse, depth: Array) -> Array:
     per_gene = np.ravel(counts.sum(axis=0, dtype=np.float64))
     counts = counts[:, per_gene >= _RAREST * per_gene.mean()].astype(np.float64)
     total = np.ravel(counts.sum(axis=1))
-    low, cells = (total > 0) & (depth < _SOUP_DEPTH * full), (total > 0) & (depth >= _MOST_DEPTH * full)
-    if low.sum() < _FEWEST or not cells.any():
+    low, cells = (total > 0) & (depth < _SOUP_DEPTH * full), (total > 0) & (depth >= MOST_DEPTH * full)
+    if low.sum() < FEWEST or not cells.any():
         return none
     # Shallow cells among them must not outweigh the droplets.
     weight = low / np.maximum(total, np.median(total[low]))
@@ -75,7 +75,7 @@ def empty_droplets(counts: Sparse, depth: Array) -> Array:
     # Together, they must be far more alike than cells are.
     found = empty & low
     seen, of_cells, chance = excess[found].sum(), difference * total[found].sum(), 2 * np.linalg.norm(spread[found])
-    if found.sum() < _FEWEST or seen > (_ALIKE if is_raw else _UNIFORM) * of_cells + chance:
+    if found.sum() < FEWEST or seen > (_ALIKE if is_raw else _UNIFORM) * of_cells + chance:
         return none
     # One shallow cell type is uniform too, but it is no mixture of the other cells.
     is_mixture = (soup - bulk) ** 2 @ reciprocal(bulk) - noise < _MIXED * difference

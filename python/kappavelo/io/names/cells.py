@@ -1,6 +1,7 @@
 """Matching cells within their sample. A cell gets its own counts or none, or the call stops."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,10 +16,20 @@ from .spelling import by_barcode, by_known_keys, by_what_varies, words
 
 # Unrelated samples share a few barcodes by chance, and never this share of them.
 _SAME_SAMPLE = 0.3
-_STRAYS = 0.05
+_STRAYS, _FEWEST_SHARED = 0.05, 5
 # Shorter barcodes come in small sets, and every plate has the same.
-_RANDOM_BARCODE = r"(?:[ACGTN]_?){12,}"
-_SHALLOW = 0.2  # of the depth of the other cells that match the same file
+_RANDOM_BARCODE = r"(?:[ACGTN]_?){12,}|[A-Z]{3}\d{6,}"  # or an archive's accession
+# What tools write where a sample's name would stand.
+_NO_NAME = r"(run|plate|sample|cell|well)\W*|(onefilepercell|multi_input|possorted).*"
+_LIKE_THE_REST = 2  # times the depth of the barcodes that no cell matches
+
+
+def _labels(sample: str, before: str, after: str = "") -> set[str]:
+    """As they are spelt, which tells GFP+ from GFP-, and as words. A bare number in a cell's name is none."""
+    affixes = [*before.split(":"), re.sub(r"^(x$|[-_.]?\d+(?![^\W_]))", "", after)]
+    names = [*sample.split("\n"), *(one.strip("_") for one in affixes if re.search(r"[^\W\d_xX]", one))]
+    labels = {label.lower() for name in names for label in (name, re.sub(r"(?<=\D)_(?=\d)", "", "_".join(words(name))))}
+    return {label for label in labels if words(label) and not re.fullmatch(_NO_NAME, label)}
 
 
 @dataclass(frozen=True)
@@ -45,16 +56,8 @@ class CellNames:
 
     @cached_property
     def labels(self) -> list[set[str]]:
-        """For each group, the sample names that it may bear. A bare number in a cell's name is none."""
-
-        def label(text: str) -> str:
-            return "_".join(words(text)).lower()
-
-        def own(sample: str, before: str, after: str) -> set[str]:
-            affixes = map(label, (*before.split(":"), re.sub(r"^(x$|[-_.]?\d+\b)", "", after.replace("_", "-"))))
-            return {*map(label, sample.split("\n")), *(one for one in affixes if re.search(r"[^\d_x]", one))} - {""}
-
-        return [own(group.sample, group.before, group.after) for group in self.groups.itertuples()]
+        """For each group, the sample names that it may bear."""
+        return [_labels(group.sample, group.before, group.after) for group in self.groups.itertuples()]
 
     @cached_property
     def are_random(self) -> bool:
@@ -66,38 +69,24 @@ class CellNames:
         return " ".join([*sample.split("\n"), f"{before}…{after}"]).strip()
 
 
-def _parts_of(label: str) -> set[str]:
-    own = label.split("_")[:8]
-    parts = ("_".join(own[i:j]) for j in range(len(own) + 1) for i in range(j))
-    return {part for part in parts if not part.replace("_", "").isdigit()}
-
-
 def _namesakes(cells: CellNames, counted: CellNames) -> list[set[int]]:
-    """For each of the user's groups, the counted ones with its name; or else with a part of it, or the reverse."""
-    whole: dict[str, set[int]] = {}
-    partial: dict[str, set[int]] = {}
+    """For each of the user's groups, the counted ones with its name."""
+    sources: dict[str, set[int]] = {}
     for source, labels in enumerate(counted.labels):
         for label in labels:
-            whole.setdefault(label, set()).add(source)
-            for part in _parts_of(label):
-                partial.setdefault(part, set()).add(source)
+            sources.setdefault(label, set()).add(source)
 
-    def among(table: dict[str, set[int]], labels: set[str]) -> set[int]:
-        return set().union(*(table.get(label, ()) for label in labels))
+    def bearers(labels: set[str]) -> set[int]:
+        # A label that every file bears must not hide one that tells them apart.
+        found = [sources[label] for label in labels if label in sources]
+        return set().union(*(own for own in found if len(own) == min(map(len, found))))
 
-    def best(labels: set[str]) -> set[int]:
-        # A label that every file bears, such as that of the run, must not hide one that tells them apart.
-        sizes = {label: len(whole[label]) for label in labels if label in whole}
-        exact = {label for label, size in sizes.items() if size == min(sizes.values())}
-        return among(whole, exact) or among(whole, set().union(*map(_parts_of, labels))) or among(partial, labels)
-
-    return list(map(best, cells.labels))
+    return list(map(bearers, cells.labels))
 
 
-def _are_other_samples(cells: CellNames, group: int, counted: CellNames, source: int) -> bool:
-    """Of two groups that are no namesakes: both were named by the user, or they are numbered apart, as p1 and p2."""
-    stems = [{re.sub(r"\d+", "#", label) for label in own} for own in (cells.labels[group], counted.labels[source])]
-    return bool(stems[0] & stems[1] or (cells.groups["sample"][group] and counted.groups["sample"][source]))
+def _are_named(cells: CellNames, group: int, counted: CellNames, source: int) -> bool:
+    """What follows a counted cell's key is the ending of its file."""
+    return bool(cells.labels[group] and _labels(counted.groups["sample"][source], counted.groups["before"][source]))
 
 
 @dataclass(frozen=True)
@@ -116,14 +105,37 @@ class _Candidates:
         """With each source, from the largest. An unfiltered file lists other samples' barcodes too, but empty."""
         return pd.Series(self.sources[self.hold_a_cell]).value_counts()
 
+    def preferring(self, first: Iterable[int], then: Iterable[int]) -> _Candidates:
+        """The pairs with the `first` sources and, for cells that have none there, those with the others."""
+        is_first = np.isin(self.sources, list(first))
+        is_rest = self.hold_a_cell & np.isin(self.sources, list(then)) & ~np.isin(self.cells, self.cells[is_first])
+        return self.where(is_first | is_rest)
+
 
 def _unnamed(found: _Candidates, overlap: pd.Series, likely: pd.Series, size: int) -> _Candidates:
     """The pairs of a group that has no namesake, so that keys alone must tell its sample."""
+    found = found.where(found.hold_a_cell)
     # A group may mix samples, and then a small one need not stand out.
-    if len(np.unique(found.cells[found.hold_a_cell])) - overlap.iloc[0] > _STRAYS * size:
-        return found.where(found.hold_a_cell)
-    found = found.where(np.isin(found.sources, likely.index[likely >= _SAME_SAMPLE * likely.iloc[0]]))
-    return found.where(found.hold_a_cell) if np.sum(~found.hold_a_cell) > _STRAYS * size else found
+    if len(np.unique(found.cells)) - overlap.iloc[0] > _STRAYS * size:
+        return found
+    of_the_rest = overlap.index[overlap >= max(_SAME_SAMPLE * (size - overlap.iloc[0]), _FEWEST_SHARED)]
+    return found.preferring(likely.index[likely >= _SAME_SAMPLE * likely.iloc[0]], likely.index.union(of_the_rest))
+
+
+def _in_the_soup(rows: Array, groups: list[Array], counted: CellNames, depth: Array) -> list[Array]:
+    """Of some `groups` of cells, those as shallow as the many barcodes of their file that no cell matches.
+
+    This is for unfiltered files whose empty droplets are not plain.
+    """
+    is_rest = ~np.isin(np.arange(len(depth)), rows)
+    rest = pd.Series(depth[is_rest]).groupby(counted.group[is_rest]).agg(["median", "size"])
+    n_matched = pd.Series(counted.group[~is_rest]).value_counts()
+    soup = _LIKE_THE_REST * rest["median"].where(rest["size"] > n_matched.reindex(rest.index))
+    depths = pd.DataFrame(
+        [(counted.group[rows[own[0]]], np.median(depth[rows[own]])) for own in groups], columns=["source", "depth"]
+    )
+    limit = np.minimum(depths["source"].map(soup), depths.groupby("source")["depth"].transform("max") / 4)
+    return [own for own, is_shallow in zip(groups, depths["depth"] < limit, strict=True) if is_shallow]
 
 
 def _swapped(cells: CellNames, group: int, counted: CellNames, named: int, likely: int) -> InputError:
@@ -162,24 +174,22 @@ def match_cells(cells: CellNames, counted: CellNames, depth: Array, empty: Array
         if named := namesakes[group]:
             if named.isdisjoint(likely.index):
                 raise _swapped(cells, group, counted, min(named), likely.index[0])
-            found = found.where(np.isin(found.sources, list(named.intersection(likely.index))))
+            # One sample may have been sequenced in two libraries.
+            others = set(likely.index) - claimed if counted.are_random else set()
+            found = found.preferring(named.intersection(likely.index), others)
         else:
             keys_tell = counted.are_random or len(likely) == 1 < len(source_sizes)
             if all(
-                source in claimed or (not keys_tell and _are_other_samples(cells, group, counted, source))
+                source in claimed or (not keys_tell and _are_named(cells, group, counted, source))
                 for source in likely.index
             ):
                 continue
             found = _unnamed(found, overlap, likely, len(own))
             found = found if len(likely) > 1 else found.where(~np.isin(found.sources, list(claimed)))
-            unnamed.append(found)
+            unnamed += [found.cells] if len(found.cells) else []
         _check_unique(found.cells, cells.key[found.cells], found.sources, counted)
         rows[found.cells] = found.rows
-    # Where empty droplets are not plain, the sample that a file is of still has by far the most counts in it.
-    depths = [(one.sources[0], np.median(depth[one.rows]), one.cells) for one in unnamed if len(set(one.sources)) == 1]
-    deepest = pd.DataFrame(depths, columns=["source", "depth", "cells"]).groupby("source")["depth"].max()
-    for source, typical, own in depths:
-        if typical < _SHALLOW * deepest[source]:
-            rows[own] = -1
+    for own in _in_the_soup(rows, unnamed, counted, depth) if len(unnamed) > 1 else []:
+        rows[own] = -1
     _check_unique(rows[rows >= 0], cells.key[rows >= 0], cells.group[rows >= 0], cells)
     return rows

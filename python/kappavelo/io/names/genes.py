@@ -91,11 +91,12 @@ def match_genes(ours: pd.DataFrame, theirs: pd.DataFrame) -> Array:
     for reading, own, other in product((pd.Series.copy, _unversioned), our_ids, their_ids):
         take(_positions(reading(own), reading(other)))
     if np.sum(~is_open) >= enough and our_ids:
-        is_open &= our_ids[0].isna().to_numpy()  # a gene with another ID is another gene, whatever its symbol
+        # A gene with another ID is another gene, whatever its symbol.
+        is_open &= ~(our_ids[0].str.fullmatch(_ID).fillna(False) & ~our_ids[0].duplicated(keep=False)).to_numpy(bool)
     # As tools would have rewritten their names: repeats numbered, or told apart by their IDs.
     spelt = [*their_symbols, *their_ids]
     spelt += [_numbered(one, mark) for one in their_symbols if one.duplicated().any() for mark in ".-"]
-    spelt += [symbols + "_" + ids for symbols, ids in product(their_symbols, their_ids)]
+    spelt += [a + "_" + b for pair in product(their_symbols, their_ids) for a, b in (pair, pair[::-1])]
     for reading in _readings(our_symbols, their_symbols):
         if is_open.any():
             for own, other in product(map(reading, [*our_symbols, *our_ids]), map(reading, spelt)):

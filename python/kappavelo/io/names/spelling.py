@@ -13,6 +13,7 @@ from ...errors import InputError
 
 BARCODE = r"[ACGTN]{8,}(?:[-_+.][ACGTN]{6,})*"
 _DECORATED = re.compile(rf"(.*?)({BARCODE})(.*)", re.DOTALL)
+_SEQUENCER_ENDING = r"_S\d+_L\d{3}(_R\d_\d{3})?"  # bcl2fastq numbers each cell's files
 _MOST_WORDS = 24
 
 type Words = tuple[str, ...]
@@ -20,7 +21,8 @@ type Words = tuple[str, ...]
 
 def words(text: str) -> Words:
     """Tools exchange separators, spreadsheets drop leading zeros, and R puts an X before a digit."""
-    return tuple(re.findall(r"^X(?=\d)|[^\W_]+", re.sub(r"(?<!\d)0+(?=\d)", "", text)))
+    plain = re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(_SEQUENCER_ENDING, "", text))
+    return tuple(re.findall(r"^X(?=\d)|[^\W_]+", plain))
 
 
 def by_barcode(names: pd.Index) -> pd.DataFrame:
@@ -61,7 +63,8 @@ def by_what_varies(names: list[str], samples: list[str]) -> list[tuple[str, str,
     return parts
 
 
-def _readings(name: str, lengths: set[int]) -> list[tuple[str, str, str]]:
+def readings(name: str, lengths: set[int]) -> list[tuple[str, str, str]]:
+    """Each way to part a name so that its key has one of these numbers of words."""
     own = words(name)
     ends = [(0, len(own))] if len(own) > _MOST_WORDS else [(i, i + n) for n in lengths for i in range(len(own) - n + 1)]
     return [("_".join(own[:i]), "_".join(own[i:j]), "_".join(own[j:])) for i, j in ends] or [("", name, "")]
@@ -70,15 +73,15 @@ def _readings(name: str, lengths: set[int]) -> list[tuple[str, str, str]]:
 def by_known_keys(names: list[str], samples: list[str], keys: set[str]) -> list[tuple[str, str, str]]:
     """For the user's cells without a barcode. `7_2` is cell 7 if many more names end in `_2` than start in `7_`."""
     lengths = {key.count("_") + 1 for key in keys}
-    readings = [_readings(name, lengths) for name in names]
+    options = [readings(name, lengths) for name in names]
     support = Counter(
         (sample, before, after)
-        for sample, own in zip(samples, readings, strict=True)
+        for sample, own in zip(samples, options, strict=True)
         for before, key, after in own
         if key in keys
     )
     parts, unclear = [], []
-    for name, sample, own in zip(names, samples, readings, strict=True):
+    for name, sample, own in zip(names, samples, options, strict=True):
         votes = np.array([support[sample, before, after] for before, _, after in own])
         best = own[max(range(len(own)), key=lambda number: (votes[number], len(own[number][1])))]
         # Part of the best key is no rival to it.
