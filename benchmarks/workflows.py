@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from anndata import AnnData, read_h5ad
 from common import peak_gb, timed
+from scipy import sparse
 
 SCVELO_MODELS = {
     "scVelo steady-state": "deterministic",
@@ -42,6 +43,8 @@ def _scvelo(counts: AnnData, mode: str, rust: bool = False, arrows: bool = True)
         tools.recover_dynamics(adata, n_jobs=2, show_progress_bar=False)
     tools.velocity(adata, mode=mode)
     if arrows:
+        # For larger data scanpy gives a sparse array, which scVelo cannot take.
+        adata.obsp["distances"] = sparse.csr_matrix(adata.obsp["distances"])
         tools.velocity_graph(adata, n_jobs=1, show_progress_bar=False)
         scv.tl.velocity_embedding(adata, basis="umap" if "X_umap" in adata.obsm else "pca")
     return adata
