@@ -102,7 +102,7 @@
     parts <- .python("estimate", list(x = input),
         method = method, use_rep = use.dimred, cluster_key = clusters,
         batch_key = batch, exclude_genes = excluded, include_genes = included,
-        root = root, time_key = time, ...
+        root = root, time_key = time, columns = names(colData(sce)), ...
     )
     own <- .geneTable(sce)[parts$var$items$.row$values, , drop = FALSE]
     parts$var$items$.row <- NULL

@@ -14,6 +14,7 @@ from ..data import checks, slots, verdicts
 from ..data.blocks import finite, per_cell
 from ..data.cache import CellCache
 from ..data.counts import AMBIGUOUS_RULES, named_counts
+from ..data.provenance import annotation_checksum
 from ..errors import InputError
 from ..io.matching import matched_counts
 from ..io.objects import Opened
@@ -42,10 +43,15 @@ def _added(adata: AnnData, before: Mapping[str, Any]) -> Parts:
     )
 
 
-def estimate(x: Parts, method: str, preset: str = "default", use_rep: str | None = None, **options: Any) -> Parts:
+def estimate(
+    x: Parts, method: str, columns: Array, preset: str = "default", use_rep: str | None = None, **options: Any
+) -> Parts:
+    """`columns` names all of the user's annotation, of which R sends only what the fit needs."""
     adata = from_parts(x)
     use_rep = use_rep and slots.embedding_key(str(basis_named(adata, use_rep)))
     vel = pipelines.run(adata, method_named(method, preset), use_rep=use_rep, with_x=False, **options)
+    annotation = AnnData(obs=pd.DataFrame(columns=list(set(np.ravel(np.asarray(columns)).tolist()))))
+    slots.record(vel)[slots.ANNOTATION] = annotation_checksum(annotation)
     vel.obs = vel.obs.loc[:, vel.obs.columns.isin(slots.OWN_CELL_COLUMNS)].reset_index(drop=True).rename(index=str)
     vel.obsm = {key: value for key, value in vel.obsm.items() if key not in adata.obsm or key == slots.COUNT_PCS}
     return to_parts(vel)
