@@ -4,7 +4,6 @@ from copy import deepcopy
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 from anndata import AnnData
 
 from . import pp, tl
@@ -20,7 +19,7 @@ from .data.host import HIDDEN
 from .data.lookup import counted_cells
 from .data.presets import preset_named
 from .data.prior import Prior, as_pairs, root_mask
-from .data.spreading import among_all_barcodes
+from .data.spreading import among_all_barcodes, rows_among
 from .errors import InputError
 from .io.objects import as_anndata
 from .methods import Method, method_named
@@ -151,7 +150,7 @@ def run(
             if cluster_key is not None:
                 tl.rank_genes(vel, cluster_key)
         if is_cell is not None:
-            vel = among_all_barcodes(vel, whole, np.where(is_cell, np.cumsum(is_cell) - 1, -1))
+            vel = among_all_barcodes(vel, whole, rows_among(is_cell))
         if with_x:
             pp.expression(vel)
     return vel

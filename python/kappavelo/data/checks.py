@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from collections.abc import Set as AbstractSet
 from numbers import Integral, Real
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from anndata import AnnData
 
 from ..core.base.counts import Totals, looks_logged, totals
 from ..errors import InputError
-from ..types import Array, Matrix, Selection
+from ..types import AmbiguousRule, Array, Matrix, Selection
 from . import slots
 from .blocks import map_cells, take_cells
 from .counts import COUNT_LAYERS
@@ -78,6 +79,10 @@ def check_depth(depth: Array) -> None:
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in choices:
         raise InputError(f"Unknown {name} {value!r}. Choose one of {slots.listing(choices)}.")
+
+
+def check_ambiguous_rule(rule: str) -> None:
+    check_choice("rule for ambiguous counts", rule, get_args(AmbiguousRule.__value__))
 
 
 def check_number(name: str, value: object, low: float, high: float = np.inf, *, whole: bool = False) -> None:

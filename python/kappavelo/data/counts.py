@@ -1,18 +1,16 @@
 """Which layers are the spliced and the unspliced counts, and where the reads that fit neither plainly go."""
 
 from collections.abc import Collection, Mapping
-from typing import get_args
 
 import numpy as np
 from anndata import AnnData
 
 from ..core.base.counts import as_counts
 from ..errors import InputError
-from ..types import AmbiguousRule, Matrix
+from ..types import Matrix
 from . import slots
-from .blocks import dense, is_lazy, take_cells
+from .blocks import is_lazy, take_cells
 
-AMBIGUOUS_RULES = get_args(AmbiguousRule.__value__)
 COUNT_LAYERS = (slots.SPLICED, slots.UNSPLICED)
 # Layers that are added to one of those.
 PARTS = (slots.AMBIGUOUS, slots.SPANNING)
@@ -39,7 +37,7 @@ def check_numbers(name: str, layer: Matrix) -> None:
 def _are_spliced(candidate: Matrix, unspliced: Matrix) -> bool:
     """Not a total that holds the unspliced counts, and not scaled while those are raw."""
     cells = np.unique(np.linspace(0, candidate.shape[0] - 1, min(_LOOKED_AT, candidate.shape[0])).astype(int))
-    s, u = (dense(take_cells(layer, cells)) for layer in (candidate, unspliced))
+    s, u = (take_cells(layer, cells) for layer in (candidate, unspliced))
     is_scaled = 2 * np.count_nonzero(s % 1) > np.count_nonzero(s) and not (u % 1).any()
     return bool((u > s).any() and not is_scaled)
 

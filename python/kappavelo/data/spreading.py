@@ -1,5 +1,6 @@
 """A result laid over more cells than it has, or over the same ones in another order."""
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
@@ -11,6 +12,11 @@ from . import slots
 
 # As for a cell without counts. Its other columns are missing.
 _WITHOUT_ARROW = {slots.SIZE_FACTOR: 0, slots.LENGTH: 0, slots.CONFIDENCE: 0, slots.PACE: 0, slots.HAS_ARROW: False}
+
+
+def rows_among(taken: Array) -> Array:
+    """Each cell's position among those that were `taken` (a mask), or -1."""
+    return np.where(taken, np.cumsum(taken) - 1, -1)
 
 
 def spread_columns(vel: AnnData, rows: Array, cells: pd.Index) -> pd.DataFrame:
@@ -26,9 +32,13 @@ def spread_places(table: Array | pd.DataFrame, rows: Array, cells: pd.Index) -> 
     return picked if isinstance(table, pd.DataFrame) else picked.to_numpy()
 
 
+def spread_graph(graph: Sparse, rows: Array) -> Sparse:
+    picker = membership(rows, graph.shape[0])
+    return sparse.csr_matrix(picker @ graph @ picker.T)
+
+
 def spread_graphs(vel: AnnData, rows: Array) -> dict[str, Sparse]:
-    picker = membership(rows, vel.n_obs)
-    return {name: sparse.csr_matrix(picker @ graph @ picker.T) for name, graph in vel.obsp.items()}
+    return {name: spread_graph(graph, rows) for name, graph in vel.obsp.items()}
 
 
 def among_all_barcodes(vel: AnnData, whole: AnnData, rows: Array) -> AnnData:

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from ..data import checks, slots
+from ..data.spreading import spread_places
 from ..errors import InputError
 from ..types import FilePath
 from ._files import naming
@@ -148,10 +149,11 @@ def _add(cells: AnnData, other: AnnData) -> None:
             f"The tables share no cell: {slots.listing(cells.obs_names[:2])} against "
             f"{slots.listing(other.obs_names[:2])}."
         )
-    for name in other.obs.columns.difference(cells.obs.columns, sort=False):
-        cells.obs[name] = other.obs[name].reset_index(drop=True).reindex(rows).array
+    columns: pd.DataFrame = spread_places(other.obs, rows, cells.obs_names)
+    for name in columns.columns.difference(cells.obs.columns, sort=False):
+        cells.obs[name] = columns[name].array
     for key in other.obsm.keys() - cells.obsm.keys():
-        cells.obsm[key] = pd.DataFrame(other.obsm[key]).reindex(rows).to_numpy()
+        cells.obsm[key] = spread_places(other.obsm[key], rows, cells.obs_names)
 
 
 def annotated(counts: AnnData, tables: list[tuple[Path, pd.DataFrame]]) -> AnnData:

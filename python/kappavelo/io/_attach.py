@@ -3,7 +3,6 @@
 from anndata import AnnData
 
 from ..data import checks
-from ..data.counts import AMBIGUOUS_RULES
 from ..types import AmbiguousRule, Sources
 from ._read import read
 from .matching import with_counts
@@ -40,7 +39,7 @@ def attach(
     >>> kv.attach(analysed, counts).layers["unspliced"].shape
     (100, 150)
     """
-    checks.check_choice("rule for ambiguous counts", ambiguous, AMBIGUOUS_RULES)
+    checks.check_ambiguous_rule(ambiguous)
     adata = as_anndata(adata)
     if sample_key is not None:
         checks.cell_column(adata, sample_key)

@@ -13,6 +13,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import io, sparse
 
+from ..core.base.vectors import membership
 from ..data import memory, slots
 from ..errors import InputError
 from ..runtime.threads import in_threads
@@ -68,10 +69,10 @@ def _names(path: Path) -> pd.Index[str]:
     return pd.Index(_table(path)[0].to_numpy())
 
 
-def _nearby(folder: Path, *names: str) -> Path | None:
+def _nearby(folder: Path, name: str) -> Path | None:
     """In the folder, or in one of the two above it."""
     places = [folder, *folder.absolute().parents[:2]]
-    return next((path for place in places for name in names if (path := _find(place, name))), None)
+    return next((path for place in places if (path := _find(place, name))), None)
 
 
 def _symbols(ids: pd.Index[str], known_ids: Iterable[str], symbols: Iterable[str]) -> pd.DataFrame:
@@ -185,9 +186,7 @@ def _read_kb_lamanno(folder: Path) -> AnnData:
         )
     cells = barcodes[slots.SPLICED].union(barcodes[slots.UNSPLICED])
     for kind, own in barcodes.items():
-        placing = sparse.csr_matrix(
-            (np.ones(len(own), np.float32), (cells.get_indexer(own), range(len(own)))), (len(cells), len(own))
-        )
+        placing = membership(cells.get_indexer(own), len(cells)).T.tocsr()
         counts = _matrix(_need(folder, f"{kind}.mtx"), len(own), len(genes))
         layers[kind] = counts if own.equals(cells) else placing @ counts
     return _kb_table(layers, cells, genes)

@@ -15,7 +15,7 @@ from scipy import sparse
 from ..core.base.counts import as_counts
 from ..data import checks, slots
 from ..data.blocks import is_lazy, working
-from ..data.counts import AMBIGUOUS_RULES, COUNT_LAYERS, note_ambiguous_rule, settled_layers
+from ..data.counts import COUNT_LAYERS, note_ambiguous_rule, settled_layers
 from ..data.expression import fill_x
 from ..data.host import is_host
 from ..errors import InputError
@@ -127,7 +127,7 @@ def read(
     >>> kv.read("counts.h5ad").shape
     (400, 150)
     """
-    checks.check_choice("rule for ambiguous counts", ambiguous, AMBIGUOUS_RULES)
+    checks.check_ambiguous_rule(ambiguous)
     if annotation is None:
         return _read_all(path, ambiguous, lazy)
     if lazy:

@@ -7,7 +7,6 @@ from collections import Counter
 from pathlib import Path
 
 import pandas as pd
-from charset_normalizer import from_path
 
 from ..data import slots
 from ..errors import InputError
@@ -42,6 +41,8 @@ def _header_position(rows: list[list[str]]) -> int:
 
 def text_table(path: Path) -> pd.DataFrame:
     """All as text, by line number, without titles or empty rows and columns."""
+    from charset_normalizer import from_path
+
     # Spreadsheets save in one of these three.
     text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
     if not text.strip() or "\0" in text:

@@ -109,11 +109,8 @@ def with_counts(
         if slots.SAMPLE in adata.obs and SAMPLE_FILE not in theirs:
             theirs = theirs.rename(columns={slots.SAMPLE: SAMPLE_FILE})
         obs = attached.obs.assign(**{name: theirs[name].array for name in theirs if name not in adata.obs})
-        of_cells = {name: dict(getattr(attached, name)) for name in ("obsm", "obsp", "uns")}
-        of_cells["obsm"] = {key: picked(own) for key, own in counts.obsm.items() if not is_sparse(own)} | of_cells[
-            "obsm"
-        ]
-        attached = AnnData(obs=obs, var=counts.var.copy(), **of_cells)
+        obsm = {key: picked(own) for key, own in counts.obsm.items() if not is_sparse(own)} | dict(attached.obsm)
+        attached = AnnData(obs=obs, var=counts.var.copy(), obsm=obsm, obsp=dict(attached.obsp), uns=dict(attached.uns))
     for name in PARTS:
         attached.layers.pop(name, None)  # of earlier counts; it would be added to these
     attached.layers.update(matched.layers)

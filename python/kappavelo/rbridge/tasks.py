@@ -13,7 +13,7 @@ from ..core.base.neighbors import nearest_cells
 from ..data import checks, slots, verdicts
 from ..data.blocks import finite, per_cell
 from ..data.cache import CellCache
-from ..data.counts import AMBIGUOUS_RULES, named_counts
+from ..data.counts import named_counts
 from ..data.provenance import annotation_checksum
 from ..errors import InputError
 from ..io.matching import matched_counts
@@ -117,7 +117,7 @@ def read(
 
 def settle(x: Parts, ambiguous: AmbiguousRule = "spliced") -> Parts:
     """The two count layers of an object that R has read."""
-    checks.check_choice("rule for ambiguous counts", ambiguous, AMBIGUOUS_RULES)
+    checks.check_ambiguous_rule(ambiguous)
     return {name: as_counts(layer).copy() for name, layer in named_counts(from_parts(x), ambiguous).items()}
 
 
@@ -130,7 +130,7 @@ def attach(
     sample_key: str | None = None,
     ambiguous: AmbiguousRule = "spliced",
 ) -> Parts:
-    checks.check_choice("rule for ambiguous counts", ambiguous, AMBIGUOUS_RULES)
+    checks.check_ambiguous_rule(ambiguous)
     given = io.read(_sources(paths, samples, opened), ambiguous=ambiguous) if counts is None else from_parts(counts)
     matched = matched_counts(from_parts(x), given, sample_key, ambiguous)
     return {"layers": matched.layers, "matched": pack(matched.tally)}

@@ -8,7 +8,6 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from ..core.base.vectors import membership
 from ..core.embedding import layout as layouts
 from ..core.embedding.veloviz import CommonComponents, composite_graph
 from ..data import checks, slots
@@ -16,6 +15,7 @@ from ..data.blocks import finite, per_cell, working
 from ..data.cache import working_on
 from ..data.host import adds_to_result
 from ..data.lookup import counted_cells
+from ..data.spreading import rows_among, spread_graph, spread_places
 from ..errors import InputError
 from ..types import Array, Matrix, Sparse
 from ._projection import arrows_on, write_arrows
@@ -222,8 +222,8 @@ def veloviz(
             raise InputError(f"The VeloViz graph has no edge left. {cause}")
         positions = _LAYOUTS[layout](layouts.tethered(graph, current), current, n_components, random_state)
         if not taken.all():
-            picker = membership(np.where(taken, np.cumsum(taken) - 1, -1), len(current))
-            graph, positions = (picker @ graph @ picker.T).tocsr(), np.where(taken[:, None], picker @ positions, np.nan)
+            rows = rows_among(taken)
+            graph, positions = spread_graph(graph, rows), spread_places(positions, rows, adata.obs_names)
         adata.obsp[slots.VELOVIZ_GRAPH], adata.obsm[slots.embedding_key("veloviz")] = graph, positions
         cache.note(slots.embedding_key("veloviz"))
         write_arrows(cache, arrows_on(cache, ["veloviz"]))
