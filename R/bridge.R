@@ -8,8 +8,10 @@
     }
     if (is.character(x)) return(as.list(enc2utf8(unname(x))))
     if (!is.list(x)) {
+        found <- .Call(C_vector_address, x)
         return(list(
-            .address = .Call(C_vector_address, x), type = typeof(x),
+            .address = structure(found$address, owner = found$owner),
+            type = found$type,
             dim = as.list(if (is.null(dim(x))) length(x) else dim(x))
         ))
     }
@@ -21,8 +23,8 @@
 .decode <- function(x, fill) {
     if (!is.list(x)) return(x)
     if (!is.null(x[[".array"]])) {
-        values <- .Call(C_blank_vector, x$type == "integer", prod(x$dim))
-        fill(x$.array, .Call(C_vector_address, values))
+        values <- .Call(C_blank_vector, x$type, prod(x$dim))
+        fill(x$.array, .Call(C_vector_address, values)$address)
         if (length(x$dim) > 1) dim(values) <- x$dim
         return(values)
     }
@@ -39,7 +41,8 @@
 
 .runJob <- function(core, task, inputs) {
     bars <- interactive() && !isTRUE(getOption("knitr.in.progress"))
-    job <- core$Job(task, .encode(inputs), bars)
+    encoded <- .encode(inputs) # It keeps alive what Python reads.
+    job <- core$Job(task, encoded, bars)
     # Before the job starts: older reticulate crashes if Ctrl-C falls in a `$`.
     poll <- job$poll
     fill <- job$fill

@@ -1,13 +1,14 @@
 """Time, memory and accuracy from 10,000 to 1,000,000 simulated cells, each run in a new process.
 
-Arguments: any of cells, million, veloviz and cluster; by default all. The first needs scVelo, and million and
-cluster need Dask. The inputs and a result take 40 GB of disk.
+Arguments: any of cells, million, serial and cluster; by default all. The inputs and a result take 40 GB of disk.
 """
 
 import json
 import shutil
 import sys
-from pathlib import Path
+from collections.abc import Iterable
+from typing import Any
+from unittest.mock import patch
 
 import kappavelo as kv
 import numpy as np
@@ -47,9 +48,8 @@ def run_velocity(path: str, n_threads: str, lazy: str = "") -> dict[str, float]:
     counts = kv.read(path)
     stored = sum(layer.nnz for layer in counts.layers.values()) / counts.n_obs
     seconds, vel = timed(lambda: kv.kappa_velo(counts, n_threads=int(n_threads), lazy=bool(lazy)))
-    if lazy:
-        seconds += timed(lambda: kv.write(vel, RESULT, overwrite=True))[0]
-    figures = {"stored": round(stored), "seconds": seconds, "peak": peak_gb()}
+    writing = timed(lambda: kv.write(vel, RESULT, overwrite=True))[0] if lazy else 0
+    figures = {"stored": round(stored), "seconds": seconds + writing, "writing": writing, "peak": peak_gb()}
     if lazy:
         vel = kv.read(RESULT, lazy=True)
     figures |= {"cosine": accuracy(vel, counts.n_vars), "recall": recall(vel)}
@@ -57,47 +57,63 @@ def run_velocity(path: str, n_threads: str, lazy: str = "") -> dict[str, float]:
     return figures
 
 
-def run_veloviz(path: str) -> dict[str, float]:
-    vel = kv.kappa_velo(kv.read(path))
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = peak_gb()
-    return {"seconds": timed(lambda: kv.tl.veloviz(vel))[0], "extra": peak_gb() - before}
+def run_serial(path: str) -> dict[str, float]:
+    """On one thread: the shares of the time in work that is cut into no blocks, and into under eight."""
+    spread, depth = [], 0
+
+    def clocked(results: Iterable[Any], total: int) -> list[Any]:
+        nonlocal depth
+        depth += total > 1
+        seconds, done = timed(lambda: list(results))
+        depth -= total > 1
+        if total > 1 and not depth:  # work within a block stays on that block's thread
+            spread.append((seconds, total))
+        return done
+
+    kv.kappa_velo((counts := kv.read(path))[:3000].copy())
+    with patch("kappavelo.runtime.threads.tracked", clocked):
+        whole = timed(lambda: kv.kappa_velo(counts, n_threads=1))[0]
+    seconds, n_blocks = np.array(spread).T
+    return {"seconds": whole, "serial": 1 - seconds.sum() / whole, "narrow": seconds[n_blocks < 8].sum() / whole}
 
 
-def velocity_row(n_cells: int, n_genes: int = 2000, depth: int = 6000, n_threads: int = 2, lazy: str = "") -> None:
-    figures = in_new_process(
-        sys.executable, __file__, "run_velocity", simulated(n_cells, n_genes, depth), n_threads, lazy
-    )
-    row(
-        f"κ-velo{', lazy, written to Zarr' if lazy else ''}", f"{n_cells:,} × {n_genes:,}", n_threads, *figures.values()
-    )
+def velocity_row(n_cells: int, depth: int = 6000, n_threads: int = 2, lazy: str = "") -> None:
+    path = simulated(n_cells, depth=depth)
+    figures = in_new_process(sys.executable, __file__, "run_velocity", path, n_threads, lazy)
+    row("Lazily to Zarr" if lazy else "In memory", f"{n_cells:,}", n_threads, *figures.values())
 
 
 def velocity_header() -> None:
-    header("Workflow", "Cells × genes", "Threads", "Non-zeros a cell", "Seconds", "Peak GB", "Cosine", "Recall")
+    header(
+        "Workflow",
+        "Cells",
+        "Threads",
+        "Non-zeros a cell",
+        "Seconds",
+        "Of those, writing",
+        "Peak GB",
+        "Cosine",
+        "Recall",
+    )
 
 
 def cells() -> None:
     velocity_header()
-    peer = in_new_process(
-        sys.executable, Path(__file__).with_name("workflows.py"), "scVelo steady-state", simulated(10_000)
-    )
-    row("scVelo steady-state", "10,000 × 2,000", "", "", peer["first"], peer["peak"], "", "")
     velocity_row(10_000)
     velocity_row(100_000)
     velocity_row(100_000, n_threads=16)
-    velocity_row(100_000, n_genes=30_000, depth=3000)
+    velocity_row(100_000, SHALLOW)
 
 
 def million() -> None:
     velocity_header()
-    velocity_row(10_000, depth=SHALLOW)
-    velocity_row(1_000_000, depth=SHALLOW, lazy="lazy")
+    velocity_row(100_000, SHALLOW, lazy="lazy")
+    velocity_row(1_000_000, SHALLOW, lazy="lazy")
 
 
-def veloviz() -> None:
-    header("VeloViz, cells", "Seconds", "GB beyond its input")
-    row("100,000", *in_new_process(sys.executable, __file__, "run_veloviz", simulated(100_000)).values())
+def serial() -> None:
+    header("100,000 cells on one thread, seconds", "Serial share", "Share in two to seven blocks")
+    row(*in_new_process(sys.executable, __file__, "run_serial", simulated(100_000)).values())
 
 
 def cluster() -> None:
@@ -121,5 +137,5 @@ if __name__ == "__main__":
     if sys.argv[1:] and sys.argv[1].startswith("run_"):
         print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
     else:
-        for part in sys.argv[1:] or ["cells", "million", "veloviz", "cluster"]:
+        for part in sys.argv[1:] or ["cells", "million", "serial", "cluster"]:
             globals()[part]()

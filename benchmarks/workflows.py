@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
+from statistics import median
 
 import numpy as np
 from anndata import AnnData, read_h5ad
@@ -67,9 +68,9 @@ def workflow(name: str, **options: bool) -> Callable[[AnnData], AnnData]:
 
 
 if __name__ == "__main__":
-    name, path = sys.argv[1:]
-    counts, run = read_h5ad(path), workflow(name)
-    figures = {"first": timed(lambda: run(counts))[0], "peak": peak_gb()}
-    if name in OURS:
-        figures["repeat"] = timed(lambda: run(counts))[0]
+    name, path, n_repeats = sys.argv[1:]
+    run = partial(workflow(name), read_h5ad(path))
+    figures = {"cold": timed(run)[0], "peak": peak_gb()}
+    if repeats := [timed(run)[0] for _ in range(int(n_repeats))]:
+        figures["warm"] = median(repeats)
     print(json.dumps(figures))

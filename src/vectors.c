@@ -1,21 +1,32 @@
 /* Lets Python read and fill R's vectors in place. python/kappavelo/rbridge/ is the other side. */
 
-#include <R.h>
-#include <R_ext/Rdynload.h>
-#include <Rinternals.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "singles.h"
+
+/* The address, the type there, and the vector that must stay alive while Python uses it. */
 static SEXP vector_address(SEXP x) {
-    const void *data = TYPEOF(x) == REALSXP ? (const void *) REAL_RO(x) : (const void *) INTEGER_RO(x);
+    SEXP store = singles_store(x);
+    int is_single = !isNull(store), is_real = TYPEOF(x) == REALSXP;
+    const void *data = is_single ? RAW(store) : is_real ? (const void *) REAL_RO(x) : (const void *) INTEGER_RO(x);
     char text[32];
     snprintf(text, sizeof text, "%" PRIxPTR, (uintptr_t) data);
-    return mkString(text);
+    const char *names[] = {"address", "type", "owner", ""};
+    SEXP found = PROTECT(mkNamed(VECSXP, names));
+    SET_VECTOR_ELT(found, 0, mkString(text));
+    SET_VECTOR_ELT(found, 1, mkString(is_single ? "single" : is_real ? "double" : "integer"));
+    SET_VECTOR_ELT(found, 2, store);
+    UNPROTECT(1);
+    return found;
 }
 
 /* Not zeroed, unlike numeric(n): Python writes every element. */
-static SEXP blank_vector(SEXP is_integer, SEXP length) {
-    return allocVector(asLogical(is_integer) ? INTSXP : REALSXP, (R_xlen_t) asReal(length));
+static SEXP blank_vector(SEXP type, SEXP length) {
+    const char *name = CHAR(asChar(type));
+    R_xlen_t n = (R_xlen_t) asReal(length);
+    return strcmp(name, "single") ? allocVector(strcmp(name, "integer") ? REALSXP : INTSXP, n) : new_singles(n);
 }
 
 static const R_CallMethodDef routines[] = {
@@ -27,4 +38,5 @@ static const R_CallMethodDef routines[] = {
 void R_init_kappaVelo(DllInfo *library) {
     R_registerRoutines(library, NULL, routines, NULL, NULL);
     R_useDynamicSymbols(library, FALSE);
+    register_singles(library);
 }

@@ -131,12 +131,12 @@ def run(
             given |= {"root": given["root"][is_cell]} if "root" in given else {}
         _check_memory(vel, method, lazy, with_x)
         if filter_first:
-            pp.filter_genes(vel)
+            pp.filter_genes(vel, lazy=lazy)
         pp.normalize(vel)
         if use_rep is None:
             pp.pca(vel, preset=preset, n_pcs=n_pcs)
         if not filter_first:
-            pp.filter_genes(vel)
+            pp.filter_genes(vel, lazy=lazy)
         pp.neighbors(vel, n_neighbors=n_neighbors, use_rep=use_rep, batch_key=batch_key)
         with CellCache.shared(vel):
             pp.smooth(vel, average=method.smooth if smooth is None else smooth, lazy=lazy)
@@ -219,7 +219,7 @@ def kappa_velo(
     min_likelihood
         For `preset="paper"`: how well a gene's curve must fit. By default 0.4, or the median if that is lower.
     lazy
-        Return `Ms`, `Mu` and `velocity` as Dask arrays, for data whose dense layers would not fit in memory;
+        Return the layers as Dask arrays, for data whose dense layers would not fit in memory;
         `kv.write(vel, "x.zarr")` then saves them block by block. Counts that are Dask arrays imply it.
     n_threads
         How many cores to use; by default all. The result does not depend on it.

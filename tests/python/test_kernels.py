@@ -1,5 +1,7 @@
 """Fast routines against naive ones, and the maths against known truth."""
 
+import time
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,11 +10,18 @@ from kappavelo.core import eco
 from kappavelo.core.base import counts, kinetics, neighbors
 from kappavelo.core.base.graph import Graph
 from kappavelo.core.base.pca import fit_pca
+from kappavelo.core.base.pooling import PackedCounts
+from kappavelo.core.base.selection import smallest
+from kappavelo.core.base.sparse_rows import times
+from kappavelo.core.embedding import nystrom
 from kappavelo.core.kappa.gene_fit import Curves, Portrait, outline
+from kappavelo.data.blocks import keep_columns
+from kappavelo.runtime.threads import in_threads, using_threads
 from scipy import sparse
 from scipy.integrate import solve_ivp
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import cdist
+from scipy.stats import entropy
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 rates = st.floats(0.1, 5)
@@ -77,8 +86,8 @@ def test_nearest_matches_sorting_all_distances(rng, k, ties):
 
 def test_the_approximate_index_finds_nearly_all_neighbours():
     rng = np.random.default_rng(0)
-    points = rng.normal(size=(neighbors.EXACT_LIMIT + 1000, 30)) / np.arange(1, 31)
-    found = neighbors.nearest(points[:200], points, 30).index
+    points = rng.normal(size=(31_000, 30)) / np.arange(1, 31)
+    found = neighbors.nearest(points, points, 30).index[:200]
     exact = np.argsort(cdist(points[:200], points))[:, :30]
     assert np.mean([np.isin(*rows).mean() for rows in zip(found, exact, strict=True)]) > 0.95
 
@@ -91,14 +100,84 @@ def test_each_cell_comes_first_among_its_twins_and_stays_in_its_batch():
     assert (batch[found] == batch[:, None]).all()
 
 
+def awkward_counts(rng, n_genes):
+    """Small, large and fractional."""
+    return random_counts(rng, (80, n_genes)) * rng.choice(np.float32([1, 1, 1, 16, 0.25, 2**31]), (80, n_genes))
+
+
+@given(seeds, st.integers(1, 70))
+def test_packed_counts_come_back_as_they_were(rng, n_genes):
+    values, cells = awkward_counts(rng, n_genes), rng.integers(0, 80, 30)
+    rows = PackedCounts.of(values).rows(cells)
+    np.testing.assert_array_equal(rows.toarray(), values[cells])
+    assert rows.nnz == np.count_nonzero(values[cells])
+
+
+@given(seeds, st.sampled_from([np.float32, np.float64, np.uint8]), st.booleans())
+def test_kept_columns_are_a_copy_even_of_entries_that_are_stored_twice(rng, dtype, is_sorted):
+    values, genes = random_counts(rng, (1100, 12)).clip(0, 200).astype(dtype), rng.random(12) < rng.choice([0.5, 1])
+    layer = sparse.csr_matrix(values)
+    if not is_sorted:
+        layer = sparse.csr_matrix((layer.data.repeat(2), layer.indices.repeat(2), 2 * layer.indptr), layer.shape)
+    before, kept = layer.data.copy(), keep_columns(layer, genes)
+    np.testing.assert_array_equal(kept.toarray(), values[:, genes] * (1.0 if is_sorted else 2.0))
+    np.testing.assert_array_equal(layer.data, before)
+    assert not np.shares_memory(kept.data, layer.data)
+    assert not np.shares_memory(kept.indices, layer.indices)
+
+
+@given(seeds, st.integers(1, 45))
+def test_a_sparse_product_matches_the_dense_one(rng, width):
+    values, table = random_counts(rng), rng.normal(size=(30, width))
+    np.testing.assert_allclose(times(sparse.csr_matrix(values), table), values @ table, atol=1e-9)
+
+
+@given(seeds, st.integers(1, 300))
+def test_the_smallest_scores_match_a_stable_sort(rng, k):
+    scores = (rng.integers(-40, 40, (9, 1300)) * rng.choice([1e-20, 1, 1e20], (9, 1300))).astype(np.float32)
+    scores[0] = -np.sort(-scores[0])
+    found, index = smallest(9, np.zeros(1300, np.float32), k, lambda columns: scores[:, columns].copy())
+    np.testing.assert_array_equal(index, np.argsort(scores, kind="stable")[:, :k])
+    np.testing.assert_array_equal(found, np.sort(scores)[:, :k])
+
+
 @given(seeds)
-def test_pooling_is_a_mean_of_scaled_rows(rng):
+def test_links_both_ways_take_the_larger_weight(rng):
+    found, (there, back) = neighbors.nearest_cells(rng.random((300, 2)), 6), rng.random((2, 300, 6), np.float32)
+    expected = np.maximum(found.graph(there).toarray(), found.graph(back).toarray().T)
+    np.testing.assert_array_equal(found.both_ways(there, back).toarray(), expected)
+
+
+@given(seeds)
+def test_the_projection_kernel_has_the_perplexity_asked_for(rng):
+    gaps = neighbors.nearest_cells(rng.normal(size=(200, rng.integers(1, 30))), 91).distance[:, 1:] ** 2
+    gaps -= gaps[:, :1]
+    np.testing.assert_allclose(np.exp(entropy(np.exp(-gaps * nystrom._precision(gaps)), axis=1)), 30, rtol=0.01)
+
+
+def test_an_error_in_any_thread_is_raised_and_ends_the_work():
+    started = []
+
+    def work(item):
+        started.append(item)
+        time.sleep(0.005)
+        return 1 / (item - 3)
+
+    with using_threads(3):
+        assert in_threads(work, [4, 5, 7]) == [1, 0.5, 0.25]
+        with pytest.raises(ZeroDivisionError):
+            in_threads(work, range(500))
+    assert len(started) < 500
+
+
+@given(seeds, st.integers(1, 70), st.integers(1, 8))
+def test_pooling_is_a_mean_of_scaled_rows(rng, n_genes, k):
     values, scale, members = (
-        random_counts(rng),
+        awkward_counts(rng, n_genes),
         rng.uniform(0.5, 2, 80).astype(np.float32),
-        rng.integers(0, 80, (20, 7)),
+        rng.integers(0, 80, (20, k)),
     )
-    pooled = neighbors.pool(sparse.csr_matrix(values), scale, members)
+    pooled = PackedCounts.of(sparse.csr_matrix(values)).pool(scale, members)
     np.testing.assert_allclose(pooled, (values * scale[:, None])[members].mean(axis=1), rtol=1e-5)
 
 
@@ -118,7 +197,7 @@ def test_a_gradient_gives_back_its_potential(rng):
     )
 
 
-def test_a_potential_is_found_where_the_iterations_stall():
+def test_a_potential_is_found_on_a_long_chain():
     points = np.arange(9000.0)[:, None]
     chain, height = Graph.of(points, neighbors.nearest_cells(points, 3)), np.sin(points[:, 0] / 20)
     height += points[:, 0] / 3000

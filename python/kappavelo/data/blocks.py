@@ -4,15 +4,17 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from operator import getitem
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ..core.base.counts import Totals, as_counts, fingerprints, is_sparse, tie_breakers, totals
+from ..core.base.counts import Totals, as_counts, fingerprints, is_sparse, only_genes, tie_breakers, totals
+from ..core.base.pooling import PackedCounts, pack
+from ..core.base.sparse_rows import from_blocks, row_span, stacked
 from ..runtime.progress import step
-from ..runtime.threads import in_threads, spans, using_threads
-from ..types import Array, Matrix
+from ..runtime.threads import by_rows, in_threads, spans, using_threads
+from ..types import Array, Matrix, Sparse
 
 _GENE_BLOCK = 32
 # Gene-wise fits gain nothing from more cells than this.
@@ -34,13 +36,17 @@ def cell_spans(n_cells: int) -> list[slice]:
     return spans(n_cells, int(np.clip(n_cells // 256, 512, 4096)))
 
 
+def block_of(array: Matrix, cells: slice) -> Matrix:
+    return row_span(array, cells) if is_sparse(array) and array.format == "csr" else array[cells]
+
+
 def map_cells[Result](function: Callable[..., Result], *arrays: Matrix) -> list[Result]:
     """`function` of each block of rows of the arrays."""
     if any(map(is_lazy, arrays)):
         from . import lazy
 
         return lazy.compute(lazy.by_cells(function, arrays))
-    return in_threads(lambda cells: function(*(array[cells] for array in arrays)), cell_spans(arrays[0].shape[0]))
+    return in_threads(lambda cells: function(*(block_of(one, cells) for one in arrays)), cell_spans(arrays[0].shape[0]))
 
 
 def per_cell(function: Callable[..., Array], *arrays: Matrix) -> Array:
@@ -59,15 +65,45 @@ def new_layer(function: Callable[..., Array], *arrays: Matrix, n_genes: int) -> 
     return layer
 
 
-def keep_columns(layer: Matrix, genes: Array) -> Matrix:
-    """A copy of some genes of a layer. Counts that are not a plain dense array become CSR."""
-    if is_lazy(layer):
+def new_sparse_layer(function: Callable[..., Sparse], layer: Matrix, genes: Array, *arrays: Array) -> Sparse:
+    """Float32 CSR in memory, from a `function` of the counts of `genes` (a mask) that keeps their entries."""
+    if not is_sparse(layer):
+        return stacked(map_cells(lambda block, *rest: function(only_genes(block, genes), *rest), layer, *arrays))
+    layer, blocks = layer.tocsr(), cell_spans(layer.shape[0])
+
+    def size(block: Sparse) -> int:
+        entries = (block if block.has_canonical_format else as_counts(block)).indices
+        return len(entries) if genes.all() else int(np.count_nonzero(genes.take(entries, mode="clip")))
+
+    def block(number: int) -> Sparse:
+        counts, *rest = (block_of(array, blocks[number]) for array in (layer, *arrays))
+        return function(only_genes(counts, genes), *rest)
+
+    # With the sizes known, each block goes straight to its place, and no second copy is held.
+    return from_blocks(block, map_cells(size, layer), int(genes.sum()))
+
+
+def keep_columns(layer: Matrix, genes: Array, lazily: bool = False) -> Matrix:
+    """A copy of some `genes` (a mask) of a layer of counts, as CSR. `lazily`, it is held packed."""
+    if is_lazy(layer) or lazily:
         from . import lazy
 
-        return lazy.stack(lambda block: as_counts(block)[:, genes], [layer], as_counts(np.empty((0, len(genes)))))
-    if is_sparse(layer):
-        return as_counts(layer.tocsr()[:, genes])
-    return sparse.vstack(map_cells(lambda block: as_counts(block)[:, genes], layer), "csr")
+        if not is_lazy(layer):
+            return lazy.from_source(packed(layer, genes), layer.shape[0])
+        return lazy.stack(partial(only_genes, genes=genes), [layer], as_counts(np.empty((0, genes.sum()))))
+    return new_sparse_layer(as_counts, layer, genes)
+
+
+def packed(layer: Matrix, genes: Array | None = None) -> PackedCounts:
+    """Some `genes` (a mask) of a layer of counts, in this process's memory."""
+    genes = np.ones(layer.shape[1], bool) if genes is None else genes
+    halves = PackedCounts.room_for(layer.shape[0], int(genes.sum()))
+
+    def rest(block: Matrix, cells: Array) -> Sparse:
+        return pack(only_genes(block, genes), halves[cells[0] : cells[-1] + 1])
+
+    layer = layer.tocsr() if is_sparse(layer) else layer
+    return PackedCounts(halves, stacked(map_cells(rest, layer, np.arange(len(halves)))))
 
 
 def dense(block: Matrix) -> Array:
@@ -77,6 +113,8 @@ def dense(block: Matrix) -> Array:
 
 def dense_columns(block: Matrix, *, genes: Array) -> Array:
     """`genes` is a mask."""
+    if is_sparse(block) or genes.all():
+        return dense(only_genes(block, genes) if is_sparse(block) else block)
     return dense(block).compress(genes, axis=1)
 
 
@@ -91,15 +129,21 @@ def filled_rows(block: Matrix) -> Array | slice:
     return np.flatnonzero(np.diff(block.indptr)) if is_sparse(block) and block.format == "csr" else slice(None)
 
 
+def _row_reader(layer: Matrix) -> Callable[[Array], Matrix] | None:
+    """If any rows can be had without a pass over all."""
+    if is_lazy(layer):
+        from . import lazy
+
+        return getattr(lazy.source_of(layer), "rows", None)
+    if is_sparse(layer):
+        return partial(getitem, layer.tocsr())
+    return partial(getitem, layer) if isinstance(layer, np.ndarray) else None
+
+
 def take_cells(layer: Matrix, cells: Array, transform: Callable[..., Matrix] = dense, *per_cell_arrays: Array) -> Array:
     """Some rows of a layer in the order given, as a dense array, after `transform(rows, *their values)`."""
-    if not is_lazy(layer) and (is_sparse(layer) or isinstance(layer, np.ndarray)):
-        layer = layer.tocsr() if is_sparse(layer) else layer
-
-        def rows(some: Array) -> Array:
-            return dense(transform(layer[some], *(values[some] for values in per_cell_arrays)))
-
-        return np.asarray(new_layer(rows, cells, n_genes=rows(cells[:1]).shape[1]))
+    if (read := _row_reader(layer)) is not None:
+        return by_rows(lambda some: dense(transform(read(some), *(values[some] for values in per_cell_arrays))), cells)
     wanted = np.zeros(layer.shape[0], bool)
     wanted[cells] = True
 

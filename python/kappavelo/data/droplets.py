@@ -3,16 +3,12 @@
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
-from ..core.base.counts import Totals, as_counts
+from ..core.base.counts import Totals, only_genes
 from ..core.base.droplets import FEWEST, MOST_DEPTH, N_GENES, cell_depth, empty_droplets, may_have_droplets
-from ..types import Array, Matrix, Sparse
+from ..core.base.sparse_rows import stacked
+from ..types import Array, Matrix
 from .blocks import map_cells
-
-
-def _columns(block: Matrix, *, genes: Array) -> Sparse:
-    return as_counts(block)[:, genes]
 
 
 def find_droplets(spliced: Matrix, sums: Totals, depth: Array, samples: list[Array]) -> Array:
@@ -22,8 +18,8 @@ def find_droplets(spliced: Matrix, sums: Totals, depth: Array, samples: list[Arr
     typical = cell_depth(depth)
     shallow = [cells for cells in samples if len(cells) >= FEWEST and cell_depth(depth[cells]) < MOST_DEPTH * typical]
     if suspect or shallow:
-        genes = np.flatnonzero(sums.per_gene >= np.sort(sums.per_gene)[-N_GENES:][0])
-        counts = sparse.vstack(map_cells(partial(_columns, genes=genes), spliced), "csr")
+        genes = sums.per_gene >= np.sort(sums.per_gene)[-N_GENES:][0]
+        counts = stacked(map_cells(partial(only_genes, genes=genes), spliced))
         for cells in suspect:
             empty[cells] = empty_droplets(counts[cells], depth[cells])
         if shallow:

@@ -1,12 +1,13 @@
 """`X`: scanpy, scVelo and CellRank need one, and no step of ours reads it."""
 
+import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
 from ..core.base.counts import scaled_rows
 from ..types import Sparse
 from . import slots
-from .blocks import is_lazy
+from .blocks import is_lazy, new_sparse_layer
 from .counts import count_layer
 from .lookup import count_scale
 
@@ -19,13 +20,12 @@ def _normalised_counts(adata: AnnData) -> Sparse | None:
         or any(map(is_lazy, adata.layers.values()))
     ):
         return None
-    return scaled_rows(count_layer(adata), count_scale(adata))
+    # scanpy works on `X` in place, so it shares nothing with the layer.
+    return new_sparse_layer(scaled_rows, count_layer(adata), np.ones(adata.n_vars, bool), count_scale(adata))
 
 
 def fill_x(adata: AnnData) -> None:
     if adata.X is None and (counts := _normalised_counts(adata)) is not None:
-        # scanpy works on `X` in place, so it shares nothing with the layer.
-        counts.indices, counts.indptr = counts.indices.copy(), counts.indptr.copy()
         adata.X = counts
 
 

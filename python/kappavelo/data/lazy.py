@@ -5,11 +5,14 @@ which is faster than reading them back from disk.
 """
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import batched, pairwise
+from itertools import batched, chain, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
+from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import anndata
 import dask
@@ -21,14 +24,15 @@ from dask.optimization import cull
 from scipy import sparse
 
 from ..core.base.counts import as_counts
-from ..core.base.neighbors import pool
+from ..core.base.pooling import PackedCounts
 from ..errors import InputError
 from ..runtime.threads import in_threads, spans
-from ..types import Array, Sparse
+from ..types import Array, Matrix, Sparse
+from .blocks import block_of, packed
 
 _TILE_VALUES = 4_000_000  # of a dense block
 _STORED_GENES = 256
-_BLOCKS_AT_ONCE = 4
+_BLOCKS_AT_ONCE = 8
 _COLUMN_VALUES = 50_000_000  # of a block of genes, were it dense
 
 
@@ -72,8 +76,7 @@ def _row_spans(array: Any) -> list[slice]:
 
 def _row_blocks(array: Any, rows: list[slice]) -> list[Any]:
     if not isinstance(array, da.Array):
-        whole = _as_task(array) if _client() is None else None
-        return [_as_task(array[cells]) if whole is None else whole[cells] for cells in rows]
+        return [_as_task(block_of(array, cells)) for cells in rows]
     tiles = array.rechunk({0: tuple(cells.stop - cells.start for cells in rows)}).to_delayed(optimize_graph=False)
     return [row[0] if len(row) == 1 else delayed(_side_by_side)(list(row)) for row in tiles]
 
@@ -106,33 +109,77 @@ def by_genes(
     ]
 
 
+class RowSource(Protocol):
+    def rows(self, cells: Array) -> Matrix: ...
+
+
+@dataclass(frozen=True)
+class _Means:
+    counts: PackedCounts
+    scale: Array
+    members: Array
+
+    def rows(self, cells: Array) -> Array:
+        return self.counts.pool(self.scale, self.members[cells])
+
+
+# By the names of their lazy layers, which keep them alive. A layer that is changed gets a new name.
+_sources: WeakValueDictionary[str, RowSource] = WeakValueDictionary()
+
+
+def source_of(layer: Any) -> RowSource | None:
+    """What can make any rows of the layer without their blocks."""
+    return _sources.get(layer.name)
+
+
+def _block_height(n_genes: int) -> int:
+    return max(_TILE_VALUES // n_genes, 1)
+
+
+def _source_rows(cells: Array, source: RowSource) -> Matrix:
+    return source.rows(cells)
+
+
+def from_source(source: RowSource, n_cells: int) -> Any:
+    meta = source.rows(np.arange(1))[:0]
+    cells = da.arange(n_cells, chunks=_block_height(meta.shape[1]))
+    chunks, name = (cells.chunks[0], meta.shape[1:]), f"rows-{uuid4().hex}"
+    layer = _held(cells.map_blocks(_source_rows, _as_task(source), new_axis=1, chunks=chunks, meta=meta, name=name))
+    _sources[layer.name] = source
+    return layer
+
+
 def _columns(block: Any, genes: slice) -> Sparse:
     return as_counts(block)[:, genes]
 
 
-def smoothed(counts: Any, scale: Array, members: Array) -> Any:
-    """`pool` as a lazy layer.
+def _packed(blocks: list[Sparse]) -> PackedCounts:
+    return PackedCounts.of(sparse.vstack(blocks, "csr"))
 
-    A cell's neighbours can be in any block of cells, so counts that are themselves lazy are first
-    regrouped into blocks of genes, each with every cell.
+
+def smoothed(counts: Any, scale: Array, members: Array) -> Any:
+    """`PackedCounts.pool` as a lazy layer.
+
+    A cell's neighbours can be in any block of cells, so on a cluster the counts are first regrouped into blocks of
+    genes, each with every cell.
     """
     n_cells, n_genes = counts.shape
-    rows = spans(n_cells, max(_TILE_VALUES // n_genes, 1))
-    if isinstance(counts, da.Array):
-        genes, blocks = (
-            spans(n_genes, int(np.clip(_COLUMN_VALUES // n_cells, 1, 256))),
-            _row_blocks(counts, _row_spans(counts)),
+    if _client() is None or not isinstance(counts, da.Array):
+        known = source_of(counts) if isinstance(counts, da.Array) else None
+        return from_source(
+            _Means(known if isinstance(known, PackedCounts) else packed(counts), scale, members), n_cells
         )
-        columns = dask.persist(
-            *(delayed(sparse.vstack)([delayed(_columns)(block, part) for block in blocks], "csr") for part in genes)
-        )
-    else:
-        genes, columns = [slice(0, n_genes)], (_as_task(as_counts(counts)),)
+    rows, genes = (
+        spans(n_cells, _block_height(n_genes)),
+        spans(n_genes, int(np.clip(_COLUMN_VALUES // n_cells, 1, 256))),
+    )
+    blocks = _row_blocks(counts, _row_spans(counts))
+    columns = dask.persist(*(delayed(_packed)([delayed(_columns)(block, part) for block in blocks]) for part in genes))
     shared_scale, meta = _as_task(scale), np.empty((0, 0), np.float32)
     tiles = [
         [
             da.from_delayed(
-                delayed(pool)(column, shared_scale, group),
+                delayed(PackedCounts.pool)(column, shared_scale, group),
                 (cells.stop - cells.start, part.stop - part.start),
                 meta=meta,
             )
@@ -158,37 +205,52 @@ def check_workers_see(folder: Path) -> None:
             )
 
 
-def _store_rows(block: Array, rows: Array, *, target: Any) -> None:
-    target[rows[0] : rows[-1] + 1] = block
+def _blocks_in_turn(function: Callable[..., Any], layers: Sequence[Any]) -> Iterator[list[Any]]:
+    for tasks in batched(by_cells(function, layers), _BLOCKS_AT_ONCE, strict=False):
+        yield compute(list(tasks))
 
 
-def _blocks_in_turn(function: Callable[..., Any], layer: Any) -> Iterator[Any]:
-    for tasks in batched(by_cells(function, [layer]), _BLOCKS_AT_ONCE, strict=False):
-        yield from compute(list(tasks))
+def write_sparse(group: Any, name: str, layer: Any, options: Mapping[str, Any]) -> None:
+    """Into a group of HDF5 or Zarr. The blocks pass here, a few at a time."""
+    for number, blocks in enumerate(_blocks_in_turn(sparse.csr_matrix, [layer])):
+        if number == 0:
+            first = {"indptr_dtype": np.int64, "chunks": (_TILE_VALUES // 8,), **options}
+            anndata.io.write_elem(group, name, sparse.vstack(blocks, "csr"), dataset_kwargs=first)
+        else:
+            anndata.io.sparse_dataset(group[name]).append(sparse.vstack(blocks, "csr"))
 
 
-def write_layer(group: Any, name: str, layer: Any) -> None:
-    """Into a group of HDF5 or Zarr. Workers write dense blocks of Zarr; all others pass here, a few at a time."""
-    if sparse.issparse(layer._meta):
-        for number, block in enumerate(_blocks_in_turn(sparse.csr_matrix, layer)):
-            if number == 0:
-                options = {"indptr_dtype": np.int64, "chunks": (_TILE_VALUES,)}
-                anndata.io.write_elem(group, name, block, dataset_kwargs=options)
-            else:
-                anndata.io.sparse_dataset(group[name]).append(block)
-        return
-    layer = layer.rechunk({0: layer.chunks[0][0]})
-    if isinstance(group, zarr.Group):
-        chunks = layer.chunks[0][0], min(layer.shape[1], _STORED_GENES)
+def _store_rows(rows: Array, *blocks: Array, targets: Sequence[Any]) -> None:
+    for target, block in zip(targets, blocks, strict=True):
+        target[rows[0] : rows[-1] + 1] = block
+
+
+def _together(*blocks: Array) -> tuple[Array, ...]:
+    return blocks
+
+
+def write_dense(root: Any, layers: Mapping[str, Any]) -> None:
+    """Layers of one height, in one pass, so that what they share is made once. Workers write Zarr themselves."""
+    height, n_rows = next((layer.chunks[0][0], layer.shape[0]) for layer in layers.values())
+    arrays = [np.arange(n_rows), *(layer.rechunk({0: height}) for layer in layers.values())]
+    if isinstance(root, zarr.Group):
         # Smoothed counts hardly compress, and trying takes longer than making them.
-        settings: dict[str, Any] = {"chunks": chunks, "compressors": None, "config": {"write_empty_chunks": True}}
-        target = group.create_array(name, shape=layer.shape, dtype=layer.dtype, **settings)
-        compute(by_cells(partial(_store_rows, target=target), [layer, np.arange(layer.shape[0])]))
+        settings: dict[str, Any] = {"compressors": None, "config": {"write_empty_chunks": True}}
+        targets = [
+            root.create_array(
+                name, shape=one.shape, dtype=one.dtype, chunks=(height, min(one.shape[1], _STORED_GENES)), **settings
+            )
+            for name, one in layers.items()
+        ]
+        compute(by_cells(partial(_store_rows, targets=targets), arrays))
         # A worker may have joined since the check.
-        if target.nchunks_initialized < target.nchunks:
-            raise InputError(f"Some workers wrote their part of {name!r} to another disk. Use a shared file system.")
+        if short := [target.basename for target in targets if target.nchunks_initialized < target.nchunks]:
+            raise InputError(
+                f"Some workers wrote their part of {short[0]!r} to another disk. Use a shared file system."
+            )
     else:
-        target = group.create_dataset(name, layer.shape, layer.dtype)
-        for rows, block in zip(_row_spans(layer), _blocks_in_turn(np.asarray, layer), strict=True):
-            target[rows] = block
-    target.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+        targets = [root.create_dataset(name, layer.shape, layer.dtype) for name, layer in layers.items()]
+        for blocks in chain.from_iterable(_blocks_in_turn(_together, arrays)):
+            _store_rows(*blocks, targets=targets)
+    for target in targets:
+        target.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})

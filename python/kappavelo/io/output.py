@@ -18,22 +18,27 @@ RESULT_SUFFIXES, PAGE_SUFFIXES = (".h5ad", ".zarr", ".rds"), (".html", ".htm")
 _SEAL = b"\n<!-- written by kappavelo, crc32 %08x -->\n"
 _SEAL_SIZE, _SEAL_KEY = len(_SEAL % 0), "kappavelo_crc32"
 _ROOT_FILES = ("zarr.json", ".zattrs", ".zmetadata")
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES, _LARGE_BYTES = 2**22, 2**18
 
 
-def _checksum(path: Path, size: int, start: int = 0) -> int:
+def _checksum(path: Path, size: int) -> int:
+    checksum = 0
     with path.open("rb") as file:
         for first in range(0, size, _BLOCK_BYTES):
-            start = zlib.crc32(file.read(min(_BLOCK_BYTES, size - first)), start)
-    return start
+            checksum = zlib.crc32(file.read(min(_BLOCK_BYTES, size - first)), checksum)
+    return checksum
 
 
 def _store_checksum(store: Path) -> int:
-    """Without the files that hold the seal."""
+    """Without the files that hold the seal. Reading a large store again would take as long as writing it did."""
     checksum = 0
     for name in sorted(path.relative_to(store).as_posix() for path in store.rglob("*") if path.is_file()):
         if name not in _ROOT_FILES:
-            checksum = _checksum(store / name, (store / name).stat().st_size, zlib.crc32(os.fsencode(name), checksum))
+            found = (store / name).stat()
+            # A large file is known by its size and by when it was written.
+            is_large = found.st_size > _LARGE_BYTES
+            content = b"%d %d" % (found.st_size, found.st_mtime_ns) if is_large else (store / name).read_bytes()
+            checksum = zlib.crc32(os.fsencode(name) + content, checksum)
     return checksum
 
 

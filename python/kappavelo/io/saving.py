@@ -10,13 +10,19 @@ from typing import Any
 
 import anndata
 import h5py
+import numpy as np
 from anndata import AnnData
 
+from ..core.base.counts import is_sparse
 from ..data.blocks import is_lazy
 from ..errors import InputError
 from ._rpy2 import write_rds
 from ._storable import storable
 from .output import beside
+
+type Place = tuple[str, str]
+
+_CHUNK_VALUES, _CHUNK_COLUMNS = 2**19, 256
 
 
 class _ForbearingFile(io.FileIO):
@@ -53,39 +59,81 @@ def _hdf5_root(path: Path) -> Iterator[Any]:
                 raise file.failure
 
 
-@contextmanager
-def _zarr_root(path: Path) -> Iterator[Any]:
-    import zarr
+def _write_parts(root: Any, adata: AnnData, waits: Callable[[Any], bool]) -> dict[Place, Any]:
+    """All but the elements that `waits` is true of, which are returned by their group's name and their own."""
+    waiting = {}
 
-    root = zarr.open_group(path, mode="w")
+    def write(writer: Callable[..., None], group: Any, key: str, value: Any, *, dataset_kwargs: Any, **_: Any) -> None:
+        if waits(value):
+            waiting[group.name, key] = value
+        else:
+            writer(group, key, value, dataset_kwargs=dataset_kwargs)
+
+    anndata.experimental.write_dispatched(root, "/", adata, write)
+    return waiting
+
+
+def _group(root: Any, name: str) -> Any:
+    return root if name == "/" else root[name]
+
+
+def _write_lazy(root: Any, layers: dict[Place, Any], sparse_options: dict[str, Any]) -> None:
+    if layers:
+        from ..data import lazy
+
+        dense = {}
+        for (group, key), layer in layers.items():
+            if is_sparse(layer._meta):
+                lazy.write_sparse(_group(root, group), key, layer, sparse_options)
+            else:
+                dense[f"{group}/{key}".lstrip("/")] = layer
+        for height in {len(layer) for layer in dense.values()}:
+            lazy.write_dense(root, {name: layer for name, layer in dense.items() if len(layer) == height})
+
+
+def _is_large(value: Any) -> bool:
+    is_matrix = is_sparse(value) or (isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype.kind in "biuf")
+    return is_lazy(value) or (is_matrix and value.size > _CHUNK_VALUES)
+
+
+def _save_zarr(adata: AnnData, path: Path) -> None:
+    import zarr
+    from zarr.codecs import BloscCodec
+
+    # Zarr takes several turns between threads for each file that it touches, so the small parts are made in memory.
+    files: dict[str, Any] = {}
+    options = {"shards": None, "compressors": BloscCodec(cname="lz4", clevel=3, shuffle="shuffle")}
+    with anndata.settings.override(auto_shard_zarr_v3=False):
+        large = _write_parts(zarr.open_group(zarr.storage.MemoryStore(files), mode="w"), adata, _is_large)
+    for name, content in files.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(content.as_buffer_like())
     if "distributed" in sys.modules:
         from ..data.lazy import check_workers_see
 
         check_workers_see(path)
-    yield root
+    root = zarr.open_group(path, mode="r+")
+    _write_lazy(root, {name: layer for name, layer in large.items() if is_lazy(layer)}, options)
+    for (group, key), matrix in large.items():
+        if not is_lazy(matrix):
+            width = min(matrix.shape[1], _CHUNK_COLUMNS)
+            chunks = (_CHUNK_VALUES,) if is_sparse(matrix) else (_CHUNK_VALUES // width, width)
+            anndata.io.write_elem(_group(root, group), key, matrix, dataset_kwargs=options | {"chunks": chunks})
     zarr.consolidate_metadata(path)
-
-
-def _write_element(
-    write: Callable[..., None], group: Any, key: str, value: Any, *, dataset_kwargs: Any, **_: Any
-) -> None:
-    if is_lazy(value):
-        from ..data.lazy import write_layer
-
-        write_layer(group, key, value)
-    else:
-        write(group, key, value, dataset_kwargs=dataset_kwargs)
 
 
 def save(adata: AnnData, scratch: Path, path: Path) -> None:
     with warnings.catch_warnings(), anndata.settings.override(allow_write_nullable_strings=True):
         warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique|Consolidated")
         try:
-            if path.suffix.lower() == ".rds":
-                write_rds(storable(adata), scratch)
-                return
-            with (_zarr_root if path.suffix.lower() == ".zarr" else _hdf5_root)(scratch) as root:
-                anndata.experimental.write_dispatched(root, "/", storable(adata), _write_element)
+            match path.suffix.lower():
+                case ".rds":
+                    write_rds(storable(adata), scratch)
+                case ".zarr":
+                    _save_zarr(storable(adata), scratch)
+                case _:
+                    with _hdf5_root(scratch) as root:
+                        _write_lazy(root, _write_parts(root, storable(adata), is_lazy), {})
         except OSError:
             raise
         except Exception as error:  # anndata notes which key it was writing

@@ -143,13 +143,15 @@ def _included(adata: AnnData, given: Selection | None) -> Array:
     return checks.name_mask(adata.var_names, genes, "genes to include")
 
 
-def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
+def filter_genes(adata: AnnData, *, lazy: bool = False, n_threads: int | None = None) -> None:
     """Remove the genes that earlier steps marked.
 
     Parameters
     ----------
     adata
         After `select_genes`, or a filter of `kv.tl`.
+    lazy
+        Keep the counts packed, in about a third of the memory, behind Dask arrays. Later layers are then lazy too.
     n_threads
         How many cores to use; by default all. The result does not depend on it.
 
@@ -169,7 +171,7 @@ def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
     """
     check_genes_remain(adata)
     slots.record(adata)["left_out"] = left_out_genes(adata)
-    genes = np.flatnonzero(kept_genes(adata))
+    genes = np.array(kept_genes(adata))
     adata.var[slots.FLOW_GENES], adata.var[slots.VELOCITY_GENES] = flow_genes(adata) & passing_genes(adata), True
     layers = slots.named_layers(adata)
     if slots.UNSPLICED in layers:
@@ -181,6 +183,6 @@ def filter_genes(adata: AnnData, *, n_threads: int | None = None) -> None:
     with working("Filtering genes", n_threads):
         for name in list(layers):
             layer = layers.pop(name)
-            adata.layers[name] = keep_columns(layer, genes) if name in COUNT_LAYERS else layer[:, genes]
+            adata.layers[name] = keep_columns(layer, genes, lazy) if name in COUNT_LAYERS else layer[:, genes]
     adata.var = adata.var.drop(columns=[slots.LEFT_OUT_BECAUSE, slots.VARIABLE], errors="ignore")
     CellCache.of(adata).forget()

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from anndata import AnnData
 
-from ..core.base.counts import as_counts, scaled_rows, totals
-from ..core.base.neighbors import nearest_cells, pool, scanpy_graphs
+from ..core.base.counts import as_counts, cell_totals, only_genes, scaled_rows
+from ..core.base.neighbors import nearest_cells, scanpy_graphs
 from ..core.base.pca import SAMPLE_CELLS, Components, fit_pca
 from ..core.base.vectors import reciprocal
 from ..data import batches, checks, slots
-from ..data.blocks import is_lazy, new_layer, per_cell, shuffled_cells, take_cells, working
+from ..data.blocks import is_lazy, new_layer, packed, per_cell, shuffled_cells, take_cells, working
 from ..data.cache import CellCache
 from ..data.counts import count_layers
 from ..data.expression import fill_x
@@ -52,7 +52,7 @@ def normalize(adata: AnnData, *, n_threads: int | None = None) -> None:
     1.0
     """
     with working("Normalising", n_threads):
-        spliced, unspliced = (sums.per_cell for sums in checks.count_totals(count_layers(adata)))
+        spliced, unspliced = (per_cell(cell_totals, layer) for layer in count_layers(adata))
     counted = counted_cells(adata)
     total = np.where((spliced > 0) & counted, spliced + unspliced, 0)
     checks.check_enough_cells(int(np.count_nonzero(total)))
@@ -61,13 +61,15 @@ def normalize(adata: AnnData, *, n_threads: int | None = None) -> None:
         log.warning("Cells without spliced counts get no arrow: %d of %d.", n_without, adata.n_obs)
 
 
-def expression(adata: AnnData) -> None:
+def expression(adata: AnnData, *, n_threads: int | None = None) -> None:
     """Fill an empty `X`, which scanpy, scVelo and CellRank need. No step of kappavelo reads it.
 
     Parameters
     ----------
     adata
         After `normalize`.
+    n_threads
+        How many cores to use; by default all. The result does not depend on it.
 
     Writes
     ------
@@ -84,14 +86,17 @@ def expression(adata: AnnData) -> None:
     (400, 150)
     """
     count_scale(adata)  # refuses counts that were not normalised
-    fill_x(adata)
+    with working("Filling X", n_threads):
+        fill_x(adata)
 
 
 def _stabilised(block: Matrix, scale: Array, *, genes: Array, settings: Preset) -> Sparse:
     if settings.scales_genes:
-        return scaled_rows(block, scale, genes)
+        return scaled_rows(only_genes(block, genes), scale)
     # Spliced depth alone, so that the unspliced share does not place cells. The root evens out counting noise.
-    return scaled_rows(block, reciprocal(totals(block).per_cell), genes).sqrt()
+    shares = scaled_rows(only_genes(block := as_counts(block), genes), reciprocal(cell_totals(block)))
+    np.sqrt(shares.data, out=shares.data)
+    return shares
 
 
 def _place(
@@ -133,7 +138,7 @@ def pca(
     checks.check_number("n_pcs", n_pcs, 1, 200, whole=True)
     settings = preset_named(preset)
     n_pcs, scale, raw = n_pcs or settings.n_pcs, count_scale(adata), count_layers(adata)[0]
-    genes = np.flatnonzero(adata.var.get(slots.VARIABLE, flow_genes(adata)))
+    genes = np.asarray(adata.var.get(slots.VARIABLE, flow_genes(adata)), bool)
     transform = partial(_stabilised, genes=genes, settings=settings)
     with working("Principal components", n_threads):
         spliced, cells = batches.matched(adata, slots.SPLICED), shuffled_cells(raw, scale > 0)[:SAMPLE_CELLS]
@@ -271,7 +276,7 @@ def smooth(adata: AnnData, *, average: bool = True, lazy: bool = False, n_thread
 
                 adata.layers[name] = smoothed(counts, scale, members)
             else:
-                adata.layers[name] = new_layer(partial(pool, as_counts(counts), scale), members, n_genes=adata.n_vars)
+                adata.layers[name] = new_layer(partial(packed(counts).pool, scale), members, n_genes=adata.n_vars)
     slots.note_parameters(adata, smooth=average)
     if slots.VELOCITY in adata.layers:
         log.warning("The velocities were made from an earlier 'Ms' and 'Mu'. Fit them again.")

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..core.base.sparse_rows import csr
 from ..data import memory
 from ..errors import InputError
 from ..io.parts import unpack
@@ -28,7 +29,7 @@ from ..types import Array
 from . import pictures, tasks
 from .wording import in_r_words
 
-_C_TYPES: dict[str, Any] = {"double": ctypes.c_double, "integer": ctypes.c_int32}
+_C_TYPES: dict[str, Any] = {"double": ctypes.c_double, "single": ctypes.c_float, "integer": ctypes.c_int32}
 
 
 def _view(address: str, kind: str, shape: Any) -> Array:
@@ -47,10 +48,7 @@ def _decode(value: Any) -> Any:
         return view
     items = {name: _decode(item) for name, item in value.items()}
     if ".sparse" in items:
-        matrix = sparse.csr_matrix(tuple(items[".sparse"][::-1]))
-        # The constructor may copy.
-        matrix.data, matrix.indices, matrix.indptr = items["x"], items["i"], items["p"]
-        return matrix
+        return csr(items["x"], items["i"], items["p"], items[".sparse"][0])
     return items
 
 
@@ -158,6 +156,9 @@ class Job(logging.Handler):
 
     @staticmethod
     def _type_of(array: Array) -> str:
+        """Dense layers stay in single precision, behind a vector that R takes for doubles."""
+        if array.dtype == np.float32 and array.ndim == 2:
+            return "single"
         return "integer" if array.dtype == np.int32 else "double"
 
     def poll(self, seconds: float) -> dict[str, Any]:

@@ -12,25 +12,35 @@ from typing import Any, cast
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 # Full fastmath would make isnan false; these two flags vectorise and keep it.
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 
 class _OptionalCache(FunctionCache):
-    """A full disk costs the next process a compilation, and this one nothing."""
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first set up its whole compiler, which takes as long as a small fit. Machine code needs none."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        """A full disk costs the next process a compilation, and this one nothing."""
         with suppress(OSError):
             super().save_overload(signature, compiled)
 
 
-def kernel[Function: Callable[..., Any]](function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile on first use, and keep the machine code on disk where a folder is writable."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS | options)(function)
     with suppress(RuntimeError):
         dispatcher._cache = _OptionalCache(function)  # as cache=True does
     return cast(Function, dispatcher)
+
+
+def scalar_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """For sums over scattered values, which many processors fetch more slowly as vectors."""
+    return kernel(function, fastmath={"contract"})
 
 
 class _CompileNotice(event.Listener):

@@ -5,10 +5,12 @@ have the same bits at any thread count. A pool made per call also survives `fork
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager, suppress
+from contextvars import Context, ContextVar
+from itertools import chain, pairwise, starmap
 from numbers import Integral
 
 import numpy as np
@@ -21,6 +23,7 @@ from .progress import tracked
 
 # Each thread holds one block's temporaries, so this bounds memory whatever the user asks for.
 MAX_THREADS = 16
+_BLOCK_VALUES, _FEWEST_ROWS = 2**18, 128
 _n_threads: ContextVar[int | None] = ContextVar("n_threads", default=None)
 
 
@@ -46,11 +49,34 @@ def in_threads[Item, Result](function: Callable[[Item], Result], items: Sequence
     n_threads = min(_n_threads.get() or 1, len(items))
     if n_threads <= 1:
         return list(tracked(map(function, items), len(items)))
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        return list(tracked(pool.map(function, items), len(items)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    waiting, results = deque(range(len(items))), dict[int, Result]()
+
+    # Each thread takes the next item itself, the caller too. Waking a thread for each would cost more than many do.
+    def work() -> Iterator[int]:
+        while (number := _next(waiting)) is not None:
+            results[number] = Context().run(function, items[number])
+            yield len(results)
+
+    def finish(steps: Iterable[object]) -> None:
+        try:
+            deque(steps, maxlen=0)
+        finally:
+            waiting.clear()
+
+    with ThreadPoolExecutor(n_threads - 1) as pool:
+        helpers = [pool.submit(finish, work()) for _ in range(n_threads - 1)]
+        # After each of its own items, the caller counts all that have been done since its last.
+        done = chain.from_iterable(starmap(range, pairwise(chain([0], work()))))
+        finish(tracked(done, len(items)))
+    for helper in helpers:
+        helper.result()
+    return [results[number] for number in range(len(items))]
+
+
+def _next(waiting: deque[int]) -> int | None:
+    with suppress(IndexError):
+        return waiting.popleft()
+    return None
 
 
 def spans(n_items: int, size: int) -> list[slice]:
@@ -58,6 +84,26 @@ def spans(n_items: int, size: int) -> list[slice]:
     return [slice(first, min(first + size, n_items)) for first in range(0, n_items, size)]
 
 
-def product(left: Array, right: Array, block: int = 512) -> Array:
+def row_spans(n_rows: int, n_columns: int) -> list[slice]:
+    """Blocks of a dense table that are worth a task, and whose temporaries stay in the processor's cache."""
+    return spans(n_rows, max(_BLOCK_VALUES // max(n_columns, 1), _FEWEST_ROWS))
+
+
+def by_rows(function: Callable[..., Array], *tables: Array) -> Array:
+    """A `function` that treats each row of the tables alone, by blocks of rows."""
+    first = function(*(table[:1] for table in tables))
+    result = np.empty((len(tables[0]), *first.shape[1:]), first.dtype)
+    blocks = row_spans(len(result), max(first.size, *(table[:1].size for table in tables)))
+    in_threads(lambda rows: np.copyto(result[rows], function(*(table[rows] for table in tables))), blocks)
+    return result
+
+
+def summed_by_rows(function: Callable[..., Array], *tables: Array) -> Array:
+    """The sum of a `function` of each block of rows of the tables."""
+    blocks = row_spans(len(tables[0]), tables[0][:1].size // 2)
+    return np.asarray(np.sum(in_threads(lambda rows: function(*(table[rows] for table in tables)), blocks), axis=0))
+
+
+def product(left: Array, right: Array) -> Array:
     """`left @ right`, by blocks of rows."""
-    return np.concatenate(in_threads(lambda rows: left[rows] @ right, spans(len(left), block)))
+    return by_rows(lambda rows: rows @ right, left)

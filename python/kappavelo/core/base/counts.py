@@ -1,13 +1,16 @@
 """Sums, gene variability and column selection on blocks of sparse counts."""
 
 from dataclasses import dataclass
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 import numpy as np
 from scipy import sparse
 
 from ...runtime.compiling import kernel
 from ...types import Array, Matrix, Sparse
+from .sparse_rows import csr, in_order, with_values
+
+type Real = float | np.float32
 
 OVERDISPERSION = 100.0
 BURSTING = 0.1  # a cell's variance beyond Poisson, relative to the squared mean
@@ -20,11 +23,42 @@ def is_sparse(values: object) -> TypeGuard[Sparse]:
 
 def as_counts(block: Matrix) -> Sparse:
     """A block of any matrix class as float32 CSR with each entry stored once."""
-    counts = sparse.csr_matrix(block, dtype=np.float32)
+    counts: Sparse = block if sparse.isspmatrix_csr(block) else sparse.csr_matrix(block, dtype=np.float32)
     if not counts.has_canonical_format:
-        counts = counts.copy()
+        counts = with_values(counts, counts.data.astype(np.float32)).copy()
         counts.sum_duplicates()
-    return counts
+    return counts if counts.dtype == np.float32 else in_order(with_values(counts, counts.data.astype(np.float32)))
+
+
+@kernel
+def _keep_entries(
+    indptr: Array, genes: Array, values: Array, place: Array, starts: Array, at: Array, kept: Array
+) -> None:
+    n_kept = np.uint64(0)
+    for cell in range(len(indptr) - 1):
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            # Written in any case, and overwritten if it is not wanted: a branch would cost more.
+            at[n_kept] = gene = place[np.uint32(genes[entry])]
+            kept[n_kept] = values[entry]
+            n_kept += np.uint64(gene >= 0)
+        starts[cell + 1] = n_kept
+
+
+def only_genes(block: Matrix, genes: Array) -> Sparse:
+    """The counts of `genes`, which is a mask. With all of them, it may be the block itself."""
+    counts = as_counts(block)
+    if genes.all():
+        return counts
+    place = np.where(genes, np.cumsum(genes) - 1, -1).astype(np.int32)
+    starts, at, kept = np.zeros_like(counts.indptr), np.empty_like(counts.indices), np.empty_like(counts.data)
+    _keep_entries(counts.indptr, counts.indices, counts.data, place, starts, at, kept)
+    for entries in (at, kept):
+        entries.resize(starts[-1], refcheck=False)
+    return in_order(csr(kept, at, starts, int(genes.sum())))
+
+
+def cell_totals(block: Matrix) -> Array:
+    return np.asarray(_moments_of(as_counts(block), None)[0])
 
 
 @dataclass(frozen=True)
@@ -50,8 +84,8 @@ class Totals:
 def _add_totals(indptr: Array, genes: Array, values: Array, per_cell: Array, per_gene: Array, gene_max: Array) -> None:
     for cell in range(len(per_cell)):
         total = 0.0
-        for entry in range(indptr[cell], indptr[cell + 1]):
-            gene, value = genes[entry], values[entry]
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            gene, value = np.uint32(genes[entry]), values[entry]
             total += value
             per_gene[gene] += value
             gene_max[gene] = max(gene_max[gene], value)
@@ -88,22 +122,29 @@ def looks_logged(block: Matrix) -> bool:
 
 
 @kernel
-def _residual(count: float, expected: float, clip: float) -> float:
-    return float(min(max((count - expected) / np.sqrt(expected + expected * expected / OVERDISPERSION), -clip), clip))
+def _residual(count: Real, expected: Real, clip: Real) -> Real:
+    spread = np.sqrt(expected + expected * expected * np.float32(1 / OVERDISPERSION))
+    return min(max((count - expected) * (np.float32(1) / spread), -clip), clip)
 
 
 @kernel
 def _add_nonzero_residuals(
-    indptr: Array, genes: Array, values: Array, depth: Array, share: Array, clip: float, sums: Array
+    indptr: Array, genes: Array, values: Array, depth: Array, share: Array, clip: Real, sums: Array, scratch: Array
 ) -> None:
+    """Three loops, so that the middle one, with its roots and divisions, runs on vectors."""
+    first, second, nothing = scratch[0], scratch[1], np.float32(0)
     for cell in range(len(depth)):
-        for entry in range(indptr[cell], indptr[cell + 1]):
-            gene = genes[entry]
-            if values[entry] > 0 and depth[cell] > 0:
-                expected = depth[cell] * share[gene]
-                seen, zero = _residual(values[entry], expected, clip), _residual(0.0, expected, clip)
-                sums[gene, 0] += seen - zero
-                sums[gene, 1] += seen * seen - zero * zero
+        own, counts = genes[indptr[cell] : indptr[cell + 1]], values[indptr[cell] : indptr[cell + 1]]
+        for entry in range(len(own)):
+            first[entry] = depth[cell] * share[np.uint32(own[entry])]
+        for entry in range(len(own)):
+            expected = first[entry]
+            seen, zero = _residual(counts[entry], expected, clip), _residual(nothing, expected, clip)
+            first[entry] = seen - zero if expected > 0 else nothing
+            second[entry] = seen * seen - zero * zero if expected > 0 else nothing
+        for entry in range(len(own)):
+            sums[np.uint32(own[entry]), 0] += first[entry]
+            sums[np.uint32(own[entry]), 1] += second[entry]
 
 
 @kernel
@@ -132,7 +173,8 @@ class PearsonResiduals:
 
     def correction(self, block: Matrix, depth: Array) -> Array:
         counts, sums = as_counts(block), np.zeros((len(self.share), 2))
-        _add_nonzero_residuals(counts.indptr, counts.indices, counts.data, depth, self.share, self.clip, sums)
+        scratch, clip = np.empty((2, len(sums)), np.float32), np.float32(self.clip)
+        _add_nonzero_residuals(counts.indptr, counts.indices, counts.data, depth, self.share, clip, sums, scratch)
         return sums
 
     def variance(self, corrections: list[Array], depth: Array) -> Array:
@@ -145,17 +187,37 @@ class PearsonResiduals:
         return np.asarray(mean_square - mean**2)
 
 
+@kernel
+def _add_moments(indptr: Array, values: Array, sums: Array) -> None:
+    for cell in range(len(indptr) - 1):
+        own, total, squares = values[indptr[cell] : indptr[cell + 1]], 0.0, 0.0
+        for entry in range(len(own)):
+            total += own[entry]
+            squares += own[entry] * own[entry]
+        sums[0, cell], sums[1, cell] = total, squares
+
+
+def _moments_of(block: Matrix, genes: Array | None) -> Array:
+    """Each row's sum, and its sum of squares."""
+    if is_sparse(block):
+        counts = as_counts(block) if genes is None else only_genes(block, genes)
+        indptr, values = counts.indptr, counts.data
+    else:
+        rows = np.asarray(block, np.float32)
+        rows = rows if genes is None else rows.compress(genes, axis=1)
+        indptr, values = np.arange(len(rows) + 1) * rows.shape[1], rows.ravel()
+    sums = np.empty((2, len(indptr) - 1))
+    _add_moments(indptr, values, sums)
+    return sums
+
+
 def fingerprints(block: Matrix, genes: Array | None = None) -> Array:
     """A pseudo-random number for each row that depends on its values but not on their order.
 
     Only `genes` (a mask) count. Sampling by it makes results independent of the order and the names of cells and genes.
     """
-    values: Any = as_counts(block) if sparse.issparse(block) else np.asarray(block, np.float32)
-    counted = np.ones(values.shape[1], bool) if genes is None else genes
-    squares = values.power(2) if sparse.issparse(values) else np.square(values)
-    mixed = np.zeros(values.shape[0], np.uint64)
-    for moment in (values, squares):
-        sums = moment @ counted.astype(float) if sparse.issparse(moment) else moment.sum(1, np.float64, where=counted)
+    mixed = np.zeros(block.shape[0], np.uint64)
+    for sums in _moments_of(block, genes):
         mixed = (mixed ^ sums.astype(np.float32).view(np.uint32)) * np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
     return mixed * np.uint64(0xBF58476D1CE4E5B9)
@@ -167,10 +229,8 @@ def tie_breakers(block: Matrix, *, gene_totals: Array) -> Array:
     return np.asarray(as_counts(block) @ (bits >> np.uint64(40)).astype(np.float64))
 
 
-def scaled_rows(block: Matrix, scale: Array, genes: Array | None = None) -> Sparse:
-    """The counts of `genes`, with each cell multiplied by its `scale`."""
+def scaled_rows(block: Matrix, scale: Array) -> Sparse:
+    """The counts, with each cell multiplied by its `scale`. They share their indices with the block."""
     counts = as_counts(block)
-    if genes is not None and len(genes) < counts.shape[1]:
-        counts = counts[:, genes]
-    values = counts.data * np.repeat(scale.astype(np.float32), np.diff(counts.indptr))
-    return sparse.csr_matrix((values, counts.indices, counts.indptr), counts.shape)
+    values = np.repeat(scale.astype(np.float32), np.diff(counts.indptr))
+    return in_order(with_values(counts, np.multiply(values, counts.data, out=values)))

@@ -6,35 +6,28 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
-from scipy.sparse.linalg import cg, spsolve
 
 from ...runtime.compiling import kernel
 from ...types import Array, Sparse
+from .laplacian import solve
 from .neighbors import Neighbors
+from .sparse_rows import times, with_values
 from .vectors import lengths, reciprocal
 
-_MOST_ITERATIONS = 2000
-
 
 @kernel
-def _edge_products(tail: Array, head: Array, points: Array, field: Array) -> Array:
-    products = np.empty(len(tail))
+def _edge_products(tail: Array, head: Array, points: Array, field: Array, sign: float, products: Array) -> None:
+    """Each edge's step, times the field at its head plus `sign` times that at its tail."""
     for edge in range(len(tail)):
-        i, j = tail[edge], head[edge]
-        total = 0.0
+        i, j, total = np.uint32(tail[edge]), np.uint32(head[edge]), 0.0
         for axis in range(points.shape[1]):
-            total += (points[j, axis] - points[i, axis]) * (field[i, axis] + field[j, axis])
+            total += (points[j, axis] - points[i, axis]) * (field[j, axis] + sign * field[i, axis])
         products[edge] = total
-    return products
 
 
-@kernel
-def _edge_lengths(tail: Array, head: Array, points: Array) -> Array:
-    squared = np.zeros(len(tail))
-    for edge in range(len(tail)):
-        for axis in range(points.shape[1]):
-            squared[edge] += (points[head[edge], axis] - points[tail[edge], axis]) ** 2
-    return np.sqrt(squared)
+def _row_sums(weights: Sparse) -> Array:
+    """No row is empty, since each cell is its own neighbour."""
+    return np.asarray(np.add.reduceat(weights.data, weights.indptr[:-1]))
 
 
 @dataclass(frozen=True)
@@ -55,8 +48,8 @@ class Graph:
         links = neighbors.graph(np.ones(neighbors.index.shape))
         weights = (links + links.T).tocsr()
         tail = np.repeat(np.arange(len(points), dtype=np.int32), np.diff(weights.indptr))
-        degree = np.bincount(tail, weights.data)
-        mean = weights @ points / degree[:, None]
+        degree = _row_sums(weights)
+        mean = times(weights, points) / degree[:, None]
         variance = weights @ lengths(points) ** 2 / degree - lengths(mean) ** 2
         variance = np.maximum(variance, 1e-6 * variance.mean() + 1e-30)
         return cls(points, weights, tail, degree, connected_components(weights, directed=False)[1], mean, variance)
@@ -66,22 +59,27 @@ class Graph:
         return np.asarray(self.weights.indices)
 
     def differences(self, values: Array) -> Array:
-        return np.asarray(values[self.head] - values[self.tail])
+        return np.asarray(values.take(self.head, 0) - values.repeat(np.diff(self.weights.indptr), 0))
+
+    def _products(self, points: Array, field: Array, sign: float) -> Array:
+        products, tables = np.empty(len(self.tail)), [np.ascontiguousarray(one, np.float64) for one in (points, field)]
+        _edge_products(self.tail, self.head, tables[0], tables[1], sign, products)
+        return products
 
     def along_edges(self, field: Array) -> Array:
         """The field's integral along each edge."""
-        return _edge_products(self.tail, self.head, self.points, np.ascontiguousarray(field, np.float64)) / 2
+        return self._products(self.points, field, 1.0) / 2
 
     @cached_property
     def edge_lengths(self) -> Array:
         return self.edge_lengths_in(self.points)
 
     def edge_lengths_in(self, points: Array) -> Array:
-        return _edge_lengths(self.tail, self.head, np.ascontiguousarray(points, np.float64))
+        return np.sqrt(self._products(points, points, -1.0))
 
     def steps(self, cost: Array) -> Sparse:
         """For SciPy's path searches, which take a zero for no edge."""
-        return sparse.csr_matrix((cost + 1e-12, self.head, self.weights.indptr), self.weights.shape)
+        return with_values(self.weights, cost + 1e-12)
 
     def distance_from(self, sources: Array, cost: Array) -> Array:
         """Along the cheapest path from any of the `sources` (a mask); zero in components that hold none."""
@@ -106,7 +104,7 @@ class Graph:
     def at_cells(self, edge_values: Array) -> Array:
         """The field that follows the edge values within the directions that the neighbours span."""
         weighted = self._reweighted(edge_values)
-        covariance = weighted @ self.points - np.bincount(self.tail, weighted.data)[:, None] * self.local_mean
+        covariance = times(weighted, self.points) - _row_sums(weighted)[:, None] * self.local_mean
         return np.asarray(covariance / (self.degree * self.local_variance)[:, None])
 
     def gradient(self, values: Array) -> Array:
@@ -120,22 +118,23 @@ class Graph:
         """Repeated means over neighbours."""
         share = 1 / self.degree.reshape(-1, *[1] * (values.ndim - 1))
         for _ in range(steps):
-            values = self.weights @ values * share
+            values = times(self.weights, values) * share
         return values
 
     def component_mean(self, values: Array) -> Array:
         """For each cell, the mean over its connected component."""
+        return np.asarray((self._component_shares @ values)[self.component])
+
+    @cached_property
+    def _component_shares(self) -> Sparse:
         share = self.degree / np.bincount(self.component, self.degree)[self.component]
-        return np.asarray(
-            (sparse.csr_matrix((share, (self.component, np.arange(len(share))))) @ values)[self.component]
-        )
+        return sparse.csr_matrix((share, (self.component, np.arange(len(share)))))
 
     def potential(self, edge_values: Array, trust: Array | None = None) -> Array:
         """The values at cells whose differences best match the edge values."""
         weights = self.weights if trust is None else self._reweighted(trust)
-        values = self._solve(
-            weights, np.full(len(self.degree), 1e-7), -np.bincount(self.tail, weights.data * edge_values)
-        )
+        inflow = -_row_sums(with_values(weights, weights.data * edge_values))
+        values = self._solve(weights, np.full(len(self.degree), 1e-7), inflow)
         return np.asarray(values - self.component_mean(values))
 
     def outflow(self, sources: Array) -> Array:
@@ -147,7 +146,7 @@ class Graph:
 
     def frequency(self, potential: Array) -> Array:
         """The Rayleigh quotient of a potential, for each cell's component."""
-        roughness = np.bincount(self.tail, self.weights.data * self.differences(potential) ** 2) / (2 * self.degree)
+        roughness = _row_sums(self._reweighted(self.differences(potential) ** 2)) / (2 * self.degree)
         return np.asarray(self.component_mean(roughness) * reciprocal(self.component_mean(potential**2)))
 
     def low_pass(self, potential: Array, frequency: Array) -> Array:
@@ -157,14 +156,10 @@ class Graph:
     def without(self, edges: Array) -> Graph:
         """`edges` is a mask. They keep their places, with no weight."""
         weights = self._reweighted(np.where(edges, 1e-9, 1))
-        return replace(self, weights=weights, degree=np.bincount(self.tail, weights.data))
+        return replace(self, weights=weights, degree=_row_sums(weights))
 
     def _reweighted(self, factor: Array) -> Sparse:
-        return sparse.csr_matrix((self.weights.data * factor, self.head, self.weights.indptr), self.weights.shape)
+        return with_values(self.weights, self.weights.data * factor)
 
     def _solve(self, weights: Sparse, shift: Array, right: Array) -> Array:
-        diagonal = np.bincount(self.tail, weights.data) + shift * self.degree
-        system = sparse.diags(diagonal) - weights
-        values, unfinished = cg(system, right, rtol=1e-6, maxiter=_MOST_ITERATIONS, M=sparse.diags(1 / diagonal))
-        # The iterations stall on long, thin graphs, which are the ones that factorise cheaply.
-        return np.asarray(spsolve(system.tocsc(), right) if unfinished else values)
+        return solve(weights, _row_sums(weights) + shift * self.degree, right)

@@ -4,18 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from ...runtime.compiling import kernel
-from ...runtime.threads import in_threads, spans
+from ...runtime.threads import by_rows, in_threads, row_spans, spans
 from ...types import Array, Sparse
 from .counts import fingerprints
+from .selection import smallest, smallest_in_lists
+from .sparse_rows import csr, row_span, stacked, times
 from .vectors import dots, membership, reciprocal
 
-# Above this many reference points an inverted-file index beats comparing all pairs.
-EXACT_LIMIT = 30_000
-QUERY_BLOCK, _REFERENCE_BLOCK = 256, 1024
-_PROBED_LISTS, _HOME_LISTS = 24, 2
+# Above this many pairs, and points to choose from, an inverted-file index beats comparing them all.
+EXACT_PAIRS, _FEWEST_INDEXED = 10_000**2, 4000
+QUERY_BLOCK = 256
+_PROBED_LISTS = 24
 _TRAINING_POINTS, _ROUNDS = 40, 6  # to a list, and of k-means
 
 
@@ -28,91 +28,63 @@ class Neighbors:
 
     def graph(self, weights: Array, n_columns: int | None = None) -> Sparse:
         """One weight for each neighbour, as a sparse matrix."""
-        n_rows, k = self.index.shape
-        parts = weights.ravel(), self.index.ravel(), np.arange(n_rows + 1) * k
-        return sparse.csr_matrix(parts, (n_rows, n_columns or n_rows), copy=True)
+        return _links(self.index.copy(), np.array(weights), n_columns or len(self.index))
 
     def nearest(self, k: int) -> Neighbors:
         return Neighbors(self.index[:, :k], self.distance[:, :k])
 
     def mean(self, values: Array, counted: Array | None = None) -> Array:
         """Each query's mean of `values` over its neighbours, or over those of them that are `counted`."""
-        weights = np.ones(self.index.shape, np.float32) if counted is None else counted[self.index].astype(np.float32)
-        return np.asarray(self.graph(weights * reciprocal(weights.sum(axis=1, keepdims=True)), len(values)) @ values)
+        values = np.ascontiguousarray(values)
+
+        def means(index: Array) -> Array:
+            weights = np.ones(index.shape, np.float32) if counted is None else counted[index].astype(np.float32)
+            return times(_links(index, weights * reciprocal(weights.sum(axis=1, keepdims=True)), len(values)), values)
+
+        return by_rows(means, self.index)
+
+    def both_ways(self, there: Array, back: Array, finish: Callable[[Sparse], Sparse] = lambda links: links) -> Sparse:
+        """Links to the neighbours and from them, with the larger weight where there are both.
+
+        `finish` treats each row alone.
+        """
+        reverse = _links(self.index, back, len(back)).T.tocsr()
+        reverse.sum_duplicates()
+
+        def rows(cells: slice) -> Sparse:
+            order = np.argsort(self.index[cells], axis=1)
+            index, weights = (np.take_along_axis(table[cells], order, 1) for table in (self.index, there))
+            links = _links(index, weights, len(there)).maximum(row_span(reverse, cells))
+            links.sort_indices()
+            return finish(links)
+
+        return stacked(in_threads(rows, row_spans(len(there), 4 * there.shape[1])))
 
 
-@kernel
-def _push(line: Array, offsets: Array, first: int, scores: Array, index: Array) -> None:
-    """Push `line + offsets` through a max-heap of the best so far."""
-    k, worst = len(scores), scores[0]
-    for column in range(len(line)):
-        score = line[column] + offsets[column]
-        if score >= worst:
-            continue
-        slot, child = 0, 1
-        while child < k:
-            child += child + 1 < k and scores[child + 1] > scores[child]
-            if scores[child] <= score:
-                break
-            scores[slot], index[slot] = scores[child], index[child]
-            slot, child = child, 2 * child + 1
-        scores[slot], index[slot] = score, first + column
-        worst = scores[0]
-
-
-@kernel
-def _keep_smallest(products: Array, offsets: Array, first: int, heap_score: Array, heap_index: Array) -> None:
-    for row in range(len(products)):
-        _push(products[row], offsets, first, heap_score[row], heap_index[row])
-
-
-@kernel
-def _search_lists(
-    queries: Array, probed: Array, starts: Array, doubled: Array, norms: Array, heap_score: Array, heap_index: Array
-) -> None:
-    """Each list is compared at once with all the queries that probe it. Their nearest lists come first."""
-    for lists in (probed[:, :_HOME_LISTS].copy().ravel(), probed[:, _HOME_LISTS:].copy().ravel()):
-        order, begin = np.argsort(lists), 0
-        rows = order // (len(lists) // len(queries))
-        for end in range(1, len(lists) + 1):
-            if end == len(lists) or lists[order[end]] != lists[order[begin]]:
-                first, last = starts[lists[order[begin]]], starts[lists[order[begin]] + 1]
-                products = queries[rows[begin:end]] @ doubled[first:last].T
-                for line, row in enumerate(rows[begin:end]):
-                    _push(products[line], norms[first:last], first, heap_score[row], heap_index[row])
-                begin = end
-
-
-def _empty_heaps(n_rows: int, k: int) -> tuple[Array, Array]:
-    return np.full((n_rows, k), np.inf, np.float32), np.zeros((n_rows, k), np.int32)
-
-
-def _in_order(score: Array, index: Array) -> tuple[Array, Array]:
-    order = np.argsort(score, axis=1)
-    return np.take_along_axis(score, order, 1), np.take_along_axis(index, order, 1)
-
-
-def smallest(n_rows: int, offsets: Array, k: int, scores_for: Callable[[slice], Array]) -> tuple[Array, Array]:
-    """Each row's `k` smallest scores plus `offsets`, in order, and their columns. Scores come in blocks of columns."""
-    score, index = _empty_heaps(n_rows, k)
-    for columns in spans(len(offsets), _REFERENCE_BLOCK):
-        _keep_smallest(scores_for(columns), offsets[columns], columns.start, score, index)
-    return _in_order(score, index)
+def _links(index: Array, weights: Array, n_columns: int) -> Sparse:
+    """It may share the arrays."""
+    return csr(weights.ravel(), index.ravel(), np.arange(len(index) + 1) * index.shape[1], n_columns)
 
 
 def _exact_search(reference: Array, k: int) -> Callable[[Array], tuple[Array, Array]]:
-    norms, doubled = np.einsum("ij,ij->i", reference, reference), -2 * reference
+    norms, doubled = dots(reference, reference), -2 * reference
 
     def search(queries: Array) -> tuple[Array, Array]:
         score, index = smallest(len(queries), norms, k, lambda columns: queries @ doubled[columns].T)
-        return score + np.einsum("ij,ij->i", queries, queries)[:, None], index
+        return score + dots(queries, queries)[:, None], index
 
     return search
 
 
 def _closest(points: Array, centres: Array) -> Array:
-    search = _exact_search(centres, 1)
-    return np.concatenate(in_threads(lambda rows: search(points[rows])[1][:, 0], spans(len(points), QUERY_BLOCK)))
+    halves = (dots(centres, centres) / 2).astype(np.float32)
+    table = np.ascontiguousarray(centres.T, np.float32)
+
+    def closest(rows: slice) -> Array:
+        products = points[rows] @ table
+        return np.asarray(np.subtract(halves, products, out=products).argmin(axis=1), np.int32)
+
+    return np.concatenate(in_threads(closest, row_spans(len(points), len(centres))))
 
 
 class _InvertedFile:
@@ -126,44 +98,67 @@ class _InvertedFile:
             lists = membership(np.unique(_closest(training, self.centres), return_inverse=True)[1], n_lists)
             sizes = np.ravel(lists.sum(axis=0))
             self.centres = (lists.T @ training)[sizes > 0] / sizes[sizes > 0, None]
-        home = _closest(reference, self.centres)
-        self.order = np.argsort(home, kind="stable").astype(np.int32)
-        self.starts = np.searchsorted(home[self.order], np.arange(len(self.centres) + 1))
-        self.doubled, self.norms = -2 * reference[self.order], dots(reference, reference)[self.order]
+        self.home = _closest(reference, self.centres)
+        self.order = np.argsort(self.home.astype(np.uint16), kind="stable").astype(np.int32)
+        self.starts = np.searchsorted(self.home[self.order], np.arange(len(self.centres) + 1))
+        self.doubled = by_rows(lambda rows: -2 * reference[rows], self.order)
+        self.norms = by_rows(lambda rows: dots(rows, rows) / 4, self.doubled)
         self.probe = _exact_search(self.centres, min(max(_PROBED_LISTS, 4 * k // n_lists), len(self.centres)))
-        self.exact, self.k = _exact_search(reference, k), k
+        self.reference, self.k = reference, k
 
     def search(self, queries: Array) -> tuple[Array, Array]:
-        heaps = _empty_heaps(len(queries), self.k)
-        _search_lists(queries, self.probe(queries)[1], self.starts, self.doubled, self.norms, *heaps)
-        score, index = _in_order(*heaps)
+        probed = self.probe(queries)[1].astype(np.uint16)
+        score, index = smallest_in_lists(queries, self.doubled, self.norms, self.k, self.starts, probed)
         squared, found = score + dots(queries, queries)[:, None], self.order[index]
         if (short := np.isinf(score[:, -1])).any():
-            squared[short], found[short] = self.exact(queries[short])
+            squared[short], found[short] = _exact_search(self.reference, self.k)(queries[short])
         return squared, found
+
+
+def _search(
+    points: Array, queried: Array, pool: Array, candidates: Array, k: int, store: Callable[[Array, Neighbors], None]
+) -> None:
+    """For the `queried` rows of `points`, the nearest `candidates` among the rows of `pool`; by blocks, to `store`."""
+    is_within = points is pool and np.array_equal(queried, candidates)
+    # An order set by content breaks ties, and trains the index, alike for any order of the input.
+    candidates = candidates[np.argsort(by_rows(fingerprints, pool)[candidates], kind="stable")].astype(np.int32)
+    centre = pool[candidates[:_FEWEST_INDEXED]].mean(axis=0, dtype=np.float64)
+
+    def centred(table: Array, rows: Array) -> Array:
+        return np.asarray(table[rows] - centre, np.float32)  # single precision needs small coordinates
+
+    reference = np.concatenate(in_threads(lambda rows: centred(pool, candidates[rows]), row_spans(len(candidates), 64)))
+    if len(queried) * len(reference) <= EXACT_PAIRS or len(reference) < _FEWEST_INDEXED:
+        search, n_at_once = _exact_search(reference, k), QUERY_BLOCK
+    else:
+        lists = _InvertedFile(reference, k)
+        # Queries of one block then probe the same few lists.
+        search, n_at_once = lists.search, 2 * QUERY_BLOCK
+        if is_within:
+            queried = candidates[lists.order]
+        else:
+            home = _closest(by_rows(lambda rows: np.asarray(rows - centre, np.float32), points), lists.centres)
+            queried = queried[np.lexsort((by_rows(fingerprints, points)[queried], home[queried].astype(np.uint16)))]
+
+    def fill(block: slice) -> None:
+        squared, index = search(centred(points, queried[block]))
+        store(queried[block], Neighbors(candidates[index], np.sqrt(np.maximum(squared, 0))))
+
+    in_threads(fill, spans(len(queried), n_at_once))
+
+
+def _room_for(n_queries: int, k: int) -> Neighbors:
+    return Neighbors(np.empty((n_queries, k), np.int32), np.empty((n_queries, k), np.float32))
 
 
 def nearest(queries: Array, reference: Array, k: int) -> Neighbors:
     """The `k` reference points nearest to each query, or all of them if there are fewer."""
-    k = min(k, len(reference))
-    # An order set by content breaks ties, and trains the index, alike for any order of the input.
-    order = np.argsort(fingerprints(reference), kind="stable").astype(np.int32)
-    reference = np.asarray(reference, np.float64)[order]
-    centre = reference.mean(axis=0)  # single precision needs small coordinates
-    reference, queries = (np.ascontiguousarray(points - centre, np.float32) for points in (reference, queries))
-    if len(reference) <= EXACT_LIMIT:
-        search, turn = _exact_search(reference, k), np.arange(len(queries))
-    else:
-        lists = _InvertedFile(reference, k)
-        # Queries of one block then probe the same few lists.
-        search, turn = lists.search, np.lexsort((fingerprints(queries), _closest(queries, lists.centres)))
-    found = Neighbors(np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32))
+    found = _room_for(len(queries), k := min(k, len(reference)))
 
-    def fill(block: slice) -> None:
-        squared, index = search(queries[rows := turn[block]])
-        found.index[rows], found.distance[rows] = order[index], np.sqrt(np.maximum(squared, 0))
+    def store(rows: Array, part: Neighbors) -> None:
+        found.index[rows], found.distance[rows] = part.index, part.distance
 
-    in_threads(fill, spans(len(queries), QUERY_BLOCK))
+    _search(queries, np.arange(len(queries)), reference, np.arange(len(reference)), k, store)
     return found
 
 
@@ -171,46 +166,24 @@ def nearest_cells(points: Array, k: int, usable: Array | None = None, cohort: Ar
     """Each cell followed by its `k - 1` nearest usable cells, within its cohort if cohorts are given."""
     usable = np.ones(len(points), bool) if usable is None else usable
     cohort = np.zeros(len(points), np.intp) if cohort is None else cohort
-    k = min(k, int(np.bincount(cohort[usable])[np.unique(cohort)].min()))
-    found = Neighbors(np.empty((len(points), k), np.int32), np.empty((len(points), k), np.float32))
-    for label in np.unique(cohort):
-        cells, candidates = np.flatnonzero(cohort == label), np.flatnonzero((cohort == label) & usable)
-        part = nearest(points[cells], points[candidates], k)
-        found.index[cells], found.distance[cells] = candidates.astype(np.int32)[part.index], part.distance
-    # A twin can come before the cell itself, and an unusable cell does not find itself at all.
-    misplaced = np.flatnonzero(found.index[:, 0] != np.arange(len(points)))
-    for cells in np.array_split(misplaced, 1 + len(misplaced) // 50_000):
-        others = np.argsort(found.index[cells] == cells[:, None], axis=1, kind="stable")[:, :-1]
-        for table in (found.index, found.distance):
-            table[cells, 1:] = np.take_along_axis(table[cells], others, 1)
-    found.index[:, 0], found.distance[:, 0] = np.arange(len(points)), 0
+    labels = np.flatnonzero(np.bincount(cohort))
+    found = _room_for(len(points), k := min(k, int(np.bincount(cohort[usable])[labels].min())))
+
+    def store(cells: Array, part: Neighbors) -> None:
+        # A twin can come before the cell itself, and an unusable cell does not find itself at all.
+        is_past = np.logical_or.accumulate(part.index[:, :-1] == cells[:, None], axis=1)
+        for table, own, first in ((found.index, part.index, cells), (found.distance, part.distance, 0)):
+            table[cells, 0], table[cells, 1:] = first, np.where(is_past, own[:, 1:], own[:, :-1])
+
+    for label in labels:
+        _search(points, np.flatnonzero(cohort == label), points, np.flatnonzero((cohort == label) & usable), k, store)
     return found
 
 
 def scanpy_graphs(found: Neighbors) -> tuple[Sparse, Sparse]:
     """Distances without the cell itself, and symmetric connectivities with a local Gaussian kernel."""
     # Sparse matrices lose zeros, and with them the link between twins.
-    others = Neighbors(found.index[:, 1:], np.maximum(found.distance[:, 1:], 1e-6))
-    weights = others.graph(np.exp(-((others.distance / others.distance[:, -1:]) ** 2)))
-    return others.graph(others.distance), weights.maximum(weights.T).tocsr()
-
-
-@kernel
-def _add_rows(indptr: Array, genes: Array, values: Array, members: Array, scale: Array, pooled: Array) -> None:
-    for row in range(len(members)):
-        target = pooled[row]
-        for cell in members[row]:
-            weight = scale[cell]
-            for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
-                target[np.uint32(genes[entry])] += weight * values[entry]
-
-
-def pool(counts: Sparse, scale: Array, members: Array) -> Array:
-    """For each row of `members`, the mean of those cells' counts, each times its `scale`.
-
-    A row whose first member has no scale, and so no counts, stays zero.
-    """
-    pooled = np.zeros((len(members), counts.shape[1]), np.float32)
-    _add_rows(counts.indptr, counts.indices, counts.data, np.ascontiguousarray(members), scale, pooled)
-    pooled *= (np.float32(1 / members.shape[1]) * (scale[members[:, 0]] > 0))[:, None]
-    return pooled
+    distance = by_rows(lambda rows: np.maximum(rows[:, 1:], 1e-6), found.distance)
+    weights = by_rows(lambda rows: np.exp(-((rows / rows[:, -1:]) ** 2)), distance)
+    others = Neighbors(by_rows(lambda rows: rows[:, 1:], found.index), distance)
+    return _links(others.index, distance, len(distance)), others.both_ways(weights, weights)

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
-from ...runtime.threads import product
+from ...runtime.compiling import kernel
+from ...runtime.threads import by_rows, product, summed_by_rows
 from ...types import Array, Matrix
+from .counts import is_sparse
+from .sparse_rows import padded, times
 from .vectors import reciprocal
 
 # Loadings are settled well before this many cells; the rest are only projected.
@@ -30,9 +33,10 @@ class Components:
 
     def displace(self, block: Matrix) -> Array:
         """Differences between states, in component space."""
+        if not is_sparse(block):
+            return np.asarray(block @ self.loadings, np.float32)
         # Sparse rows are summed in double precision, so that the order of genes leaves no trace.
-        loadings = self.loadings.astype(np.float64) if sparse.issparse(block) else self.loadings
-        return np.asarray(block @ loadings, np.float32)
+        return times(block.tocsr(), padded(self.loadings.astype(np.float64)))[:, : len(self.offset)].astype(np.float32)
 
     def place(self, block: Matrix) -> Array:
         """States, in component space."""
@@ -41,28 +45,51 @@ class Components:
 
 def are_coordinates(states: Array) -> bool:
     """States with negative values are no counts. Their scales mean something, so they are not scaled or logged."""
-    return not states.min() >= 0
+    return not by_rows(lambda rows: rows.min(axis=1), states).min() >= 0
+
+
+@kernel
+def _add_powers(values: Array, origin: Array, sums: Array) -> None:
+    first, second = sums[0], sums[1]
+    for cell in range(len(values)):
+        row = values[cell]
+        for gene in range(len(row)):
+            value = np.float64(row[gene]) - origin[gene]
+            first[gene] += value
+            second[gene] += value * value
+
+
+def mean_and_spread(values: Array) -> tuple[Array, Array]:
+    """Of each column, in one pass. What is constant but for rounding has no spread."""
+    origin = values[0].astype(np.float64)
+
+    def powers(rows: Array) -> Array:
+        _add_powers(np.ascontiguousarray(rows, np.float32), origin, sums := np.zeros((2, len(origin))))
+        return sums
+
+    shift, square = summed_by_rows(powers, values) / len(values)
+    mean, spread = origin + shift, np.sqrt(np.maximum(square - shift**2, 0))
+    return mean.astype(values.dtype), np.where(spread > 1e-5 * np.abs(mean), spread, 0).astype(values.dtype)
 
 
 def fit_pca(
     sample: Array, n_components: int, *, unit_variance: bool = False, weight: Array | None = None
 ) -> Components:
     """Randomised subspace iteration. Genes are centred, and optionally scaled and weighted."""
-    mean = sample.mean(axis=0)
-    centred = sample - mean
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(sample))
-    spread[spread <= 1e-5 * np.abs(mean)] = 0  # rounding error of a constant gene
-    scale = (reciprocal(spread) if unit_variance else np.ones_like(spread)) * (1 if weight is None else weight)
-    centred *= scale
+    mean, spread = mean_and_spread(sample)
+    scale = (reciprocal(spread) if unit_variance else np.sign(spread)) * (1 if weight is None else weight)
+    scale = scale[:, None].astype(sample.dtype)
     n_components = min(n_components, *sample.shape)
     n_vectors = min(n_components + _EXTRA_VECTORS, *sample.shape)
     # A start on the cells' side makes the result independent of the order of genes.
     scores = np.random.default_rng(0).standard_normal((len(sample), n_vectors), np.float32)
     for _ in range(_POWER_STEPS + 1):
-        basis = linalg.qr(product(centred.T, scores, 256), mode="economic", check_finite=False)[0]
-        scores = product(centred, basis)
+        # Centring and scaling the thin factors spares a copy of the sample.
+        spanned = scale * product(sample.T, scores - scores.mean(axis=0))
+        basis = scale * linalg.qr(spanned, mode="economic", check_finite=False)[0]
+        scores = product(sample, basis) - mean @ basis
     precise = scores.astype(np.float64)
     rotation = linalg.eigh(precise.T @ precise)[1][:, ::-1][:, :n_components]
-    rotation *= np.where(((precise @ rotation) ** 3).sum(axis=0) < 0, -1, 1)
-    loadings = (basis @ rotation * scale[:, None]).astype(np.float32)
+    rotation *= np.where(np.einsum("ij,ij,ij->j", *[precise @ rotation] * 3) < 0, -1, 1)
+    loadings = (basis @ rotation).astype(np.float32)
     return Components(loadings, (mean.astype(np.float64) @ loadings).astype(np.float32))

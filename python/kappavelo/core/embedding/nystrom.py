@@ -1,15 +1,16 @@
 """Nyström projection of velocities onto any embedding (Eq 14 and 15), within each cell's neighbours."""
 
 import numpy as np
-from scipy.special import softmax
 
-from ...runtime.threads import in_threads, spans
+from ...runtime.threads import in_threads, spans, summed_by_rows
 from ...types import Array
 from ..base.neighbors import Neighbors
-from ..base.vectors import lengths, reciprocal
+from ..base.vectors import dots, lengths, reciprocal
 
 PERPLEXITY = 30
 _NEIGHBORS_PER_PERPLEXITY = 3
+_NEWTON_STEPS = 4
+_LEAST_EXPONENT = -40  # numbers next to zero are slow to reckon with
 
 
 def neighbors_needed(perplexity: float, n_cells: int) -> int:
@@ -17,18 +18,23 @@ def neighbors_needed(perplexity: float, n_cells: int) -> int:
     return max(min(round(_NEIGHBORS_PER_PERPLEXITY * perplexity), n_cells // 6), 6)
 
 
-def _precision(squared: Array) -> Array:
-    """1 / 2σ² of each row's Gaussian, by bisection on its perplexity."""
-    entropy = np.log(squared.shape[1] / _NEIGHBORS_PER_PERPLEXITY)
-    gaps = squared - squared.min(axis=1, keepdims=True)
-    precision = 1 / (gaps.mean(axis=1, keepdims=True) + 1e-12)
-    for halving in range(9):
-        exponent = gaps * precision
-        weights = np.exp(-exponent)
-        total = weights.sum(axis=1)
-        too_wide = np.log(total) + np.einsum("ij,ij->i", weights, exponent) / total > entropy
-        precision *= np.exp(np.where(too_wide, 2, -2) / 2**halving).astype(np.float32)[:, None]
-    return np.asarray(precision)
+def _precision(gaps: Array) -> Array:
+    """1 / 2σ² of each row's Gaussian, by Newton's method. `gaps` are the squared distances, less the least."""
+    entropy = np.float32(np.log(gaps.shape[1] / _NEIGHBORS_PER_PERPLEXITY))
+    precision = 3 / (gaps.mean(axis=1) + 1e-12)
+    for _ in range(_NEWTON_STEPS):
+        exponent = np.maximum(gaps * -precision[:, None], _LEAST_EXPONENT)
+        weights = np.exp(exponent)
+        total, weighted = weights.sum(axis=1), weights * exponent
+        mean = weighted.sum(axis=1) / total
+        variance = dots(weighted, exponent) / total - mean**2
+        precision *= np.exp(np.clip((np.log(total) - mean - entropy) / np.maximum(variance, 1e-3), -0.8, 0.8))
+    return np.asarray(precision[:, None])
+
+
+def _shares(exponent: Array) -> Array:
+    weights = np.exp(np.maximum(exponent - exponent.max(axis=1, keepdims=True), _LEAST_EXPONENT))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def project(points: Array, velocity: Array, others: Neighbors, embedding: Array, linear: Array) -> Array:
@@ -47,23 +53,33 @@ def project(points: Array, velocity: Array, others: Neighbors, embedding: Array,
     step = np.float32(np.median(reach) / np.quantile(speed[speed > 0], 0.95))
 
     def arrows(cells: slice) -> Array:
-        offsets = points[others.index[cells]] - points[cells, None]
-        squared = others.distance[cells] ** 2
-        precision = _precision(squared)
-        here = softmax(-precision * squared, axis=1)
-        ahead = 2 * step * (offsets @ velocity[cells, :, None])[..., 0]
-        change = (softmax(precision * (ahead - squared), axis=1) - here)[:, None]
-        moved = (change @ offsets)[:, 0]
+        near, gaps = others.index[cells], np.square(others.distance[cells])
+        gaps -= gaps[:, :1]
+        offsets, precision = points.take(near, axis=0), _precision(gaps)
+        offsets -= points[cells, None]
+        ahead = 2 * step * np.matvec(offsets, velocity[cells])
+        change = _shares(precision * (ahead - gaps)) - _shares(-precision * gaps)
+        moved = np.vecmat(change, offsets)
         stretch = (np.einsum("ij,ij->i", moved, velocity[cells]) * reciprocal(lengths(moved) ** 2))[:, None]
-        projected = (change @ (embedding[others.index[cells]] - embedding[cells, None]))[:, 0]
+        projected = (
+            np.vecmat(change, embedding.take(near, axis=0))
+            - change.sum(axis=1, dtype=float)[:, None] * embedding[cells]
+        )
         return np.asarray(stretch * projected + (velocity[cells] - stretch * moved) @ linear)
 
-    return np.concatenate(in_threads(arrows, spans(len(points), 256)))
+    return np.concatenate(in_threads(arrows, spans(len(points), 128)))
 
 
 def linear_map(points: Array, embedding: Array) -> tuple[Array, float]:
     """The best linear map from `points` to the embedding, and the share of variance that it explains."""
-    points, embedding = points - points.mean(axis=0, dtype=np.float64), embedding - embedding.mean(axis=0)
-    covariance = points.T @ embedding
-    mapping = np.linalg.lstsq(points.T @ points, covariance, rcond=1e-10)[0]
-    return mapping, float((mapping * covariance).sum() / max((embedding**2).sum(), 1e-300))
+    centre, n_axes = np.r_[points[0], embedding[0]].astype(np.float64), points.shape[1]
+
+    def moments(*parts: Array) -> Array:
+        table = np.column_stack([np.hstack(parts) - centre, np.ones(len(parts[0]))])
+        return np.asarray(table.T @ table)
+
+    sums = summed_by_rows(moments, points, embedding)
+    scatter = sums[:-1, :-1] - np.outer(sums[-1, :-1], sums[-1, :-1]) / len(points)
+    covariance = scatter[:n_axes, n_axes:]
+    mapping = np.linalg.lstsq(scatter[:n_axes, :n_axes], covariance, rcond=1e-10)[0]
+    return mapping, float((mapping * covariance).sum() / max(np.trace(scatter[n_axes:, n_axes:]), 1e-300))

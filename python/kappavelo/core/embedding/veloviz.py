@@ -9,8 +9,9 @@ from ...runtime.compiling import kernel
 from ...runtime.threads import in_threads, spans
 from ...types import Array, Sparse
 from ..base.counts import fingerprints
-from ..base.neighbors import QUERY_BLOCK, Neighbors, smallest
+from ..base.neighbors import QUERY_BLOCK, Neighbors
 from ..base.pca import Components, are_coordinates, fit_pca
+from ..base.selection import smallest
 from ..base.vectors import lengths, unit
 
 # Beyond these numbers of cells a sample stands in, so that time grows linearly.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...runtime.threads import in_threads, spans
+from ...runtime.threads import by_rows, in_threads, spans
 from ...types import Array, Sparse
 from ..base.neighbors import Neighbors
 from ..base.vectors import reciprocal, row_shares, unit
@@ -14,16 +14,15 @@ def transition_matrix(points: Array, velocity: Array, others: Neighbors, usable:
 
     With one-way links or a stronger drift, a walk never leaves the ends, and solvers fail on it.
     """
-    heading = unit(velocity)
+    heading, (there, back) = by_rows(unit, velocity), np.empty((2, *others.index.shape), np.float32)
 
-    def weights(cells: slice) -> Array:
-        offsets = points[others.index[cells]] - points[cells, None]
-        along = (offsets @ heading[cells, :, None])[..., 0]
-        back = -np.einsum("ijk,ijk->ij", offsets, heading[others.index[cells]])
-        cosines = np.stack([along, back]) * reciprocal(np.sqrt(np.einsum("ijk,ijk->ij", offsets, offsets)))
-        return np.asarray(np.exp(DRIFT * cosines))
+    def weigh(cells: slice) -> None:
+        near = others.index[cells]
+        offsets = points.take(near, axis=0)
+        offsets -= points[cells, None]
+        per_length = DRIFT * reciprocal(np.sqrt(np.vecdot(offsets, offsets)))
+        there[cells] = np.exp(per_length * np.matvec(offsets, heading[cells]))
+        back[cells] = np.exp(-per_length * np.vecdot(offsets, heading.take(near, axis=0))) * usable[cells, None]
 
-    there, back = np.concatenate(in_threads(weights, spans(len(points), 1024)), axis=1)
-    links = others.graph(there).maximum(others.graph(back * usable[:, None]).T)
-    links.sort_indices()
-    return row_shares(links)
+    in_threads(weigh, spans(len(points), 256))
+    return others.both_ways(there, back, row_shares)

@@ -1,14 +1,15 @@
 """Smoothed counts of a sample of cells, reduced to what the shared flow needs."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from ...runtime.threads import in_threads, product
+from ...runtime.threads import by_rows, in_threads, product, row_spans, summed_by_rows
 from ...types import Array
 from ..base.graph import Graph
 from ..base.neighbors import Neighbors
-from ..base.pca import fit_pca
+from ..base.pca import fit_pca, mean_and_spread
 from ..base.vectors import reciprocal
 from .share import STATE_COMPONENTS, Share, ShareArtefacts
 
@@ -29,12 +30,15 @@ class Standardised:
 
     @classmethod
     def of(cls, smoothed: Array) -> Standardised:
-        mean = smoothed.mean(axis=0)
-        values = smoothed - mean
-        spread = np.sqrt(column_products(values, values))
-        spread[spread <= 1e-5 * mean] = 0  # rounding error of a constant gene
-        values *= reciprocal(spread)
-        return cls(values, mean * reciprocal(spread), spread)
+        """It takes over the array."""
+        mean, spread = mean_and_spread(smoothed)
+        per_spread = reciprocal(spread)
+
+        def standardise(rows: slice) -> None:
+            np.multiply(np.subtract(block := smoothed[rows], mean, out=block), per_spread, out=block)
+
+        in_threads(standardise, row_spans(*smoothed.shape))
+        return cls(smoothed, mean * per_spread, spread)
 
     def sampling_variance(self, noise: float) -> Array:
         return np.asarray(noise * self.mean * reciprocal(self.spread))
@@ -59,7 +63,7 @@ class Followers:
     @classmethod
     def of(cls, smoothed: Array, decoder: Array) -> Followers:
         s = Standardised.of(smoothed)
-        return cls(s.spread, decoder @ s.values)
+        return cls(s.spread, _loadings(decoder, s.values))
 
 
 @dataclass(frozen=True)
@@ -99,27 +103,28 @@ def _decoder(coordinates: Array) -> Array:
     return np.asarray(np.linalg.inv(gram + (1e-6 * gram.max() + 1e-30) * np.eye(len(gram))) @ coordinates.T, np.float32)
 
 
+def _loadings(decoder: Array, layer: Array) -> Array:
+    return np.ascontiguousarray(product(layer.T, decoder.T).T)
+
+
 def flow_inputs(ms: Array, mu: Array, genes: Array, neighbors: Neighbors, noise: float) -> FlowInputs:
     """`mu` holds only the `genes`. `noise` is the sampling variance of a smoothed value, per unit of that value."""
-    ms, others = ms.compress(genes, axis=1), ms.compress(~genes, axis=1)
-    s = Standardised.of(ms)
-    share = Share.from_moments(s.mean * s.spread, s.spread, mu.mean(axis=0), noise)
-    cell_share = share.of(ms, mu)
-    u = Standardised.of(mu / cell_share[:, None])
-    correlation = column_products(s.values, u.values)
+    ms, others = (by_rows(partial(np.compress, kept, axis=1), ms) for kept in (genes, ~genes))
+    share = Share.from_moments(*mean_and_spread(ms), mean_and_spread(mu)[0], noise)
+    cell_share, level = by_rows(share.of, ms, mu), product(ms, share.per_s)
+    s, u = Standardised.of(ms), Standardised.of(by_rows(np.divide, mu, cell_share[:, None]))
+    correlation = summed_by_rows(partial(np.einsum, "ij,ij->j"), s.values, u.values) / len(ms)
     # A gene counts as far as its layers vary beyond sampling noise, and together.
     s_signal, u_signal = (np.clip(1 - layer.sampling_variance(noise), 0.01, 1) for layer in (s, u))
     weight = s_signal * u_signal * np.maximum(correlation, 0) + 1e-6
     projection = fit_pca(s.values, N_COMPONENTS, weight=np.sqrt(weight)).loadings
     projection = np.pad(projection, [(0, 0), (0, N_COMPONENTS - projection.shape[1])])
     coordinates, leading = product(s.values, projection), projection[:, :STATE_COMPONENTS]
-    unspliced_state = (u.values @ leading + u.mean @ leading) * reciprocal(ms @ share.per_s)[:, None]
+    unspliced_state = (product(u.values, leading) + u.mean @ leading) * reciprocal(level)[:, None]
     artefacts = ShareArtefacts.of(cell_share, share.noise, unspliced_state)
     cleaned = artefacts.removed_from(coordinates)
     decoders = np.vstack([_decoder(coordinates), artefacts.removed_from(_decoder(cleaned).T).T])
-    (s_loadings, s_clean), (u_loadings, u_clean) = in_threads(
-        lambda layer: np.split(decoders @ layer.values, 2), [s, u]
-    )
+    (s_loadings, s_clean), (u_loadings, u_clean) = (np.split(_loadings(decoders, one.values), 2) for one in (s, u))
     # Genes alternate by rank, so that both halves are equally informative.
     half = np.zeros(len(weight), bool)
     half[np.lexsort((s.mean, weight))[::2]] = True

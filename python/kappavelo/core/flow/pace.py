@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...runtime.compiling import kernel
+from ...runtime.compiling import scalar_kernel
 from ...types import Array, Matrix
 from ..base.counts import BURSTING, as_counts
 from ..base.neighbors import Neighbors
@@ -16,18 +16,18 @@ _SURE = 3.0  # posterior standard deviations
 _SLOWEST = 0.1
 
 
-@kernel
-def _add_votes(
-    indptr: Array, genes: Array, values: Array, votes: Array, half: Array, field: Array, sums: Array
-) -> None:
-    """For each cell: the votes of each half of its genes along its `field`, and the sum of their last column."""
-    for cell in range(len(field)):
-        for entry in range(indptr[cell], indptr[cell + 1]):
-            gene, along = genes[entry], np.float32(0)
-            for axis in range(field.shape[1]):
-                along += votes[gene, axis] * field[cell, axis]
-            sums[cell, half[gene]] += values[entry] * along
-            sums[cell, 2] += values[entry] * votes[gene, -1]
+@scalar_kernel
+def _add_votes(indptr: Array, genes: Array, values: Array, votes: Array, tallies: Array, sums: Array) -> None:
+    """For each cell: its counts times its `votes` in either half of the genes, and times the last of the `tallies`."""
+    for cell in range(len(votes)):
+        both, second, share = 0.0, 0.0, 0.0
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            gene = np.uint32(genes[entry])
+            vote = values[entry] * votes[cell, gene]
+            both += vote
+            second += vote * tallies[gene, 0]
+            share += values[entry] * tallies[gene, 1]
+        sums[cell, 0], sums[cell, 1], sums[cell, 2] = both - second, second, share
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,9 @@ class PaceModel:
     def readings(self, spliced: Matrix, unspliced: Matrix, scale: Array, field: Array) -> Array:
         """Cells × 2. NaN for a cell without unspliced counts."""
         direction, (s, u) = unit(field), np.zeros((2, len(field), 3))
-        for counts, votes, sums in ((as_counts(spliced), self.per_s, s), (as_counts(unspliced), self.per_u, u)):
-            _add_votes(counts.indptr, counts.indices, counts.data, votes, self.half, direction, sums)
+        for counts, table, sums in ((as_counts(spliced), self.per_s, s), (as_counts(unspliced), self.per_u, u)):
+            votes, tallies = direction @ table[:, :-1].T, np.column_stack([self.half, table[:, -1]])
+            _add_votes(counts.indptr, counts.indices, counts.data, votes, tallies, sums)
         found = scale[:, None] * (u[:, :2] * s[:, 2:] * reciprocal(u[:, 2:]) - s[:, :2]) - direction @ self.offset.T
         readings = found * reciprocal(np.einsum("hid,id->ih", direction @ self.gain, direction))
         return np.where(u[:, 2:] > 0, readings, np.nan)

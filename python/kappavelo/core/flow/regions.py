@@ -33,17 +33,18 @@ class Regions:
         )
         patch = np.where(seed >= 0, np.searchsorted(seeds, seed), -1)
 
-        border = np.flatnonzero(patch[graph.tail] != patch[graph.head])
+        border = np.flatnonzero(graph.differences(patch))
         tail, head, apart = graph.tail[border], graph.head[border], np.full((len(seeds), len(seeds)), np.inf)
-        np.minimum.at(apart, (patch[tail], patch[head]), reach[tail] + graph.edge_lengths[border] + reach[head])
+        across = reach[tail] + graph.edge_lengths[border] + reach[head]
+        np.minimum.at(apart.ravel(), patch[tail] * len(seeds) + patch[head], across)
         apart = shortest_path(apart)
 
         size, order = np.bincount(patch[patch >= 0], minlength=len(seeds)), np.argsort(apart, axis=1, kind="stable")
         nearer = np.take_along_axis(np.cumsum(size[order], axis=1) - size[order], np.argsort(order, axis=1), 1)
         n_sizes = 1 + max(int(np.emath.logn(_SIZE_STEP, n_cells / _SMALLEST_REGION)), 0)
         members = np.concatenate([np.isfinite(apart) & (nearer < n_cells / _SIZE_STEP**i) for i in range(n_sizes)])
-        members, same = np.unique(members, axis=0, return_inverse=True)
-        return cls(patch, members, np.bincount(same, np.tile(size, n_sizes)) / (n_sizes * size.sum()))
+        _, first, same = np.unique(np.packbits(members, axis=1), return_index=True, return_inverse=True, axis=0)
+        return cls(patch, members[first], np.bincount(same, np.tile(size, n_sizes)) / (n_sizes * size.sum()))
 
     def sum_at_cells(self, values: Array) -> Array:
         """For each cell, the sum of `values` over the regions that hold it."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from ...runtime.compiling import kernel
 from ...runtime.threads import in_threads, spans
 from ...types import Array
 from ..base.vectors import dots, membership, reciprocal, unit
@@ -71,8 +72,20 @@ def keeps_moving(speed: Array, least: Array | float) -> Array:
 def vote_z(area: Array, weight: Array) -> Array:
     """Of the genes' votes along the last axis, if each one's sign were a coin toss."""
     # The root keeps a few strong genes from deciding alone.
-    size = np.abs(area)
-    return np.asarray(np.copysign(np.sqrt(size), area) @ weight * reciprocal(np.sqrt(size @ weight**2)))
+    votes = np.ascontiguousarray(area.reshape(-1, len(weight)))
+    _add_votes(votes, weight.astype(area.dtype), sums := np.empty((2, len(votes)), area.dtype))
+    return np.asarray(sums[0] * reciprocal(np.sqrt(sums[1]))).reshape(area.shape[:-1])
+
+
+@kernel
+def _add_votes(area: Array, weight: Array, sums: Array) -> None:
+    for row in range(len(area)):
+        total = variance = np.float32(0)
+        for gene in range(len(weight)):
+            size = abs(area[row, gene])
+            total += np.copysign(np.sqrt(size), area[row, gene]) * weight[gene]
+            variance += size * weight[gene] * weight[gene]
+        sums[0, row], sums[1, row] = total, variance
 
 
 def _moments(places: Array, field: Array, group: Array, n_groups: int) -> Array:
@@ -96,8 +109,8 @@ def _regional_z(inputs: FlowInputs, genes: Array, fields: list[Array], regions: 
     for field in fields:
         by_region = np.tensordot(regions.members, _moments(places, field, regions.patch, regions.members.shape[1]), 1)
         sums = np.concatenate([by_region, _moments(places, field, clusters, clusters.max() + 1)])
-        swept = sums[:, 1:, 1:] - sums[:, 1:, :1] * sums[:, :1, 1:] * reciprocal(sums[:, :1, :1])
-        area = (swept[:, row, column] - swept[:, column, row]).astype(np.float32) @ wedge
+        swept = sums[:, 1:, 1:] - sums[:, 1:, :1] * (sums[:, :1, 1:] * reciprocal(sums[:, :1, :1]))
+        area = (swept - swept.mT)[:, row, column].astype(np.float32) @ wedge
         found.append(vote_z(area, inputs.weight[genes]))
     return np.array(found, np.float64)
 
@@ -106,30 +119,28 @@ def _local_z(inputs: FlowInputs, genes: Array, field: Array) -> Array:
     """For each cell, of the area that its own step sweeps about the population's mean."""
     s, u, places = inputs.clean.s_loadings[:, genes], inputs.clean.u_loadings[:, genes], inputs.clean.places
     places, field = (values.astype(np.float32) for values in (places - inputs.graph.component_mean(places), field))
-    return np.concatenate(
-        [
-            vote_z(
-                (places[cells] @ u) * (field[cells] @ s) - (places[cells] @ s) * (field[cells] @ u),
-                inputs.weight[genes],
-            )
-            for cells in spans(len(places), 128)
-        ]
-    )
+    both, weight = np.hstack([u, s]), inputs.weight[genes]
+
+    def votes(cells: slice) -> Array:
+        (place_u, place_s), (field_u, field_s) = (np.hsplit(values[cells] @ both, 2) for values in (places, field))
+        return vote_z(place_u * field_s - place_s * field_u, weight)
+
+    return np.concatenate(in_threads(votes, spans(len(places), 128)))
 
 
 def judge(inputs: FlowInputs, orientation: Orientation, speed: Array, clusters: Array) -> Verdict:
     """Each half of the genes judges the other's directions. `clusters` numbers each cell's cluster, or is -1."""
     graph, regions = inputs.graph, Regions.of(inputs.graph)
 
-    def trial(half: int) -> tuple[Array, Array]:
-        ways, others = orientation.by_half[half], inputs.half == bool(half)
-        return (
-            _regional_z(inputs, others, [ways.descent, ways.rotation], regions, clusters),
-            _local_z(inputs, others, orientation.field_of(half)),
-        )
+    def trial(half: int) -> Array:
+        ways = orientation.by_half[half]
+        return _regional_z(inputs, inputs.half == bool(half), [ways.descent, ways.rotation], regions, clusters)
 
     # The two trials compare the same two halves, so their mean is no more precise than either.
-    regional, local = ((first + second) / 2 for first, second in zip(*in_threads(trial, [0, 1]), strict=True))
+    regional = np.mean(in_threads(trial, [0, 1]), axis=0)
+    local = np.mean(
+        [_local_z(inputs, inputs.half == bool(half), orientation.field_of(half)) for half in (0, 1)], axis=0
+    )
     by_region, by_cluster = np.split(as_score(regional).mean(axis=0), [len(regions.weight)])
     by_region *= regions.weight
     by_cluster[np.bincount(clusters + 1)[1:] < FEWEST_CELLS] = np.nan

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...runtime.threads import in_threads, spans
+from ...runtime.threads import by_rows, in_threads, spans
 from ...types import Array
 from ..base.vectors import lengths, reciprocal
 from ..flow.inputs import FlowInputs
 from ..flow.pseudotime import pseudotime
 from ..flow.verdict import LEVEL
-from .decay import fit_decay, lifetime_likelihoods
+from .decay import Lags, fit_decay
 from .lag import FALSE_DISCOVERY_RATE, LagTest, q_values
 from .profiles import Basis, Layer, Profiles
 from .splicing import N_BINS, fit_splicing
@@ -66,16 +66,13 @@ def fit_rates(
 ) -> GeneRates:
     """From the raw counts of the cells and genes of `inputs`, each cell's `scale`, and the verdict's `p_value`."""
     basis, u_scale = Basis.of(inputs, field), (scale / inputs.cell_share).astype(np.float32)
-    test, n_genes = LagTest.of(basis, u_scale), spliced.shape[1]
+    test, lags, n_genes = LagTest.of(basis, u_scale), Lags.of(basis), spliced.shape[1]
 
     def measure(genes: slice) -> tuple[Array, ...]:
-        s, u = (
-            Layer.of(counts[:, genes] * factor[:, None], (one.values[:, genes] + one.mean[genes]) * one.spread[genes])
-            for counts, factor, one in ((spliced, scale, inputs.s), (unspliced, u_scale, inputs.u))
-        )
+        s, u = Layer.of(spliced, scale, inputs.s, genes), Layer.of(unspliced, u_scale, inputs.u, genes)
         profiles = Profiles.of(basis, s, u)
         drift = basis.derivative[0] @ profiles.s * reciprocal(profiles.s[0])
-        return test.z_scores(s, u), profiles.change(basis), drift, lifetime_likelihoods(basis, profiles)
+        return test.z_scores(s, u), profiles.change(basis), drift, lags.likelihoods(profiles)
 
     z, change, drift, likelihoods = map(np.concatenate, zip(*in_threads(measure, spans(n_genes, 64)), strict=True))
     unknown = Rate.unknown(n_genes)
@@ -93,6 +90,6 @@ def fit_rates(
         genes, np.log(s_level[genes] * np.where(made > 0, made, np.nan)), decay.error * gamma.value[genes] / made
     )
     timed = genes[rates.lag_q_value[genes] < FALSE_DISCOVERY_RATE]
-    counts = unspliced[:, timed] * u_scale[:, None]
+    counts = by_rows(lambda rows, factor: rows.take(timed, axis=1) * factor, unspliced, u_scale[:, None])
     beta = unknown.known(timed, *_settling_rates(inputs, field, counts, gamma.value[timed], decay.misfit))
     return replace(rates, alpha=alpha, beta=beta, gamma=gamma)

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...runtime.compiling import kernel
+from ...runtime.threads import product
 from ...types import Array
 from ..base.vectors import reciprocal
-from ..flow.inputs import FlowInputs, column_products
+from ..flow.inputs import FlowInputs, Standardised, column_products
 
 # A component that loses more of its variance in a mean over neighbours is mostly noise, which would pass for a lag.
 _SMOOTH = 0.7
@@ -31,7 +33,7 @@ class Basis:
         functions, triangle = np.linalg.qr(states)
         change = np.column_stack([np.zeros(len(field)), field[:, kept]]) @ np.linalg.pinv(triangle, 1e-6)
         # When the changing genes raise a cell's total, normalising makes all others seem to fall.
-        flat_level = functions.T @ (1 + inputs.s.values @ (inputs.share.per_s * inputs.s.spread))
+        flat_level = functions.T @ (1 + product(inputs.s.values, inputs.share.per_s * inputs.s.spread))
         dilution = change @ flat_level * reciprocal(functions @ flat_level)
         return cls(functions.astype(np.float32), functions.T @ (change - dilution[:, None] * functions))
 
@@ -45,8 +47,19 @@ class Layer:
     noise: Array
 
     @classmethod
-    def of(cls, counts: Array, smoothed: Array) -> Layer:
-        return cls(counts, smoothed, counts - smoothed)
+    def of(cls, raw: Array, scale: Array, standard: Standardised, genes: slice) -> Layer:
+        tables = np.empty((3, len(raw), genes.stop - genes.start), np.float32)
+        _fill_layer(raw, scale, standard.values, standard.mean[genes], standard.spread[genes], genes.start, tables)
+        return cls(*tables)
+
+
+@kernel
+def _fill_layer(raw: Array, scale: Array, values: Array, mean: Array, spread: Array, first: int, tables: Array) -> None:
+    for cell in range(len(raw)):
+        for gene in range(len(mean)):
+            count = raw[cell, np.uint64(first + gene)] * scale[cell]
+            smoothed = (values[cell, np.uint64(first + gene)] + mean[gene]) * spread[gene]
+            tables[0, cell, gene], tables[1, cell, gene], tables[2, cell, gene] = count, smoothed, count - smoothed
 
 
 @dataclass(frozen=True)
