@@ -16,7 +16,7 @@
 
 .dimredName <- function(x, dimred) {
     if (is.null(dimred)) return()
-    known <- reducedDimNames(x)
+    known <- reducedDimNames(.hollow(x))
     if (is.numeric(dimred)) dimred <- known[dimred]
     alike <- known[tolower(known) %in% tolower(dimred)]
     if (length(alike) == 1) dimred <- alike
@@ -107,7 +107,7 @@
         rownames(result) <- renamed(rownames(result))
         rownames(metadata(result)$kappavelo$left_out) <-
             renamed(rownames(metadata(result)$kappavelo$left_out))
-        altExp(x, .resultName) <- result
+        x <- .withResult(x, result)
     }
     if (!is.null(rownames(x))) rownames(x) <- renamed(rownames(x))
     x

@@ -23,7 +23,7 @@
 # Seurat's as.SingleCellExperiment() makes an altExp of each kind of counts.
 .withCountAssays <- function(x) {
     known <- intersect(SummarizedExperiment::assayNames(x), .countNames)
-    others <- intersect(SingleCellExperiment::altExpNames(x), .countNames)
+    others <- intersect(.altExpNames(x), .countNames)
     if (!length(setdiff(others, known)) || length(known) > 1) return(x)
     own <- SummarizedExperiment::assays(x)
     others <- as.list(SingleCellExperiment::altExps(x))[setdiff(others, known)]

@@ -17,11 +17,36 @@
     SummarizedExperiment::rowData(x)
 }
 
+# SingleCellExperiment's accessors check every entry of every sparse assay,
+# several times a call. So they get the object with empty assays and no altExps.
+.hollow <- function(x) {
+    blank <- .zeros(dim(x))
+    assays <- SummarizedExperiment::assays(x, withDimnames = FALSE)
+    if (length(assays)) {
+        blanks <- lapply(assays, function(one) blank)
+        x@assays <- SummarizedExperiment::Assays(blanks)
+    }
+    others <- x@int_colData$altExps
+    if (length(others)) x@int_colData$altExps <- others[, 0]
+    x
+}
+
+.altExpNames <- function(x) {
+    as.character(names(x@int_colData$altExps))
+}
+
+.refilled <- function(hollow, x) {
+    hollow@assays <- x@assays
+    others <- x@int_colData$altExps
+    if (length(others)) hollow@int_colData$altExps <- others
+    hollow
+}
+
 .packParts <- function(x, assays = .assayMap(x),
                        obs = SummarizedExperiment::colData(x),
                        var = .geneTable(x),
-                       dimreds = SingleCellExperiment::reducedDims(x),
-                       graphs = SingleCellExperiment::colPairs(x),
+                       dimreds = SingleCellExperiment::reducedDims(.hollow(x)),
+                       graphs = SingleCellExperiment::colPairs(.hollow(x)),
                        uns = S4Vectors::metadata(x)) {
     lost <- new.env()
     lose <- function(name) assign(name, TRUE, lost)
@@ -51,7 +76,7 @@
     var <- .geneTable(x)
     ranges <- SummarizedExperiment::rowRanges(x)
     kept <- SummarizedExperiment::assayNames(x)
-    others <- setdiff(SingleCellExperiment::altExpNames(given), kept)
+    others <- setdiff(.altExpNames(given), kept)
     lost <- c(
         attr(given, "lost"),
         sprintf("assay %s", setdiff(.assayMap(given), kept)),
@@ -92,11 +117,16 @@
             listData = columns, rownames = rows, nrows = length(rows)
         )
     }
-    SingleCellExperiment::SingleCellExperiment(
-        parts$layers,
+    x <- SingleCellExperiment::SingleCellExperiment(
         colData = table(parts$obs), rowData = table(parts$var, genes),
         reducedDims = .unpackDimreds(parts),
-        colPairs = lapply(parts$obsp, .unpackGraph),
         metadata = .unpack(parts$uns)
     )
+    if (length(parts$obsp)) {
+        SingleCellExperiment::colPairs(x) <- lapply(parts$obsp, .unpackGraph)
+    }
+    if (length(parts$layers)) {
+        x@assays <- SummarizedExperiment::Assays(parts$layers)
+    }
+    x
 }

@@ -35,7 +35,8 @@
 
 .packResult <- function(x, graphs = TRUE) {
     result <- .result(x)
-    both <- function(part) c(as.list(part(x)), as.list(part(result)))
+    hollow <- list(.hollow(x), .hollow(result))
+    both <- function(part) do.call(c, lapply(lapply(hollow, part), as.list))
     own <- S4Vectors::metadata(x)
     uns <- S4Vectors::metadata(result)
     colours <- grep("_colors$", names(own), value = TRUE)
@@ -63,7 +64,8 @@
 }
 
 # Embeddings, arrows and graphs join the user's own.
-.storeAdded <- function(x, parts) {
+.storeAdded <- function(given, parts) {
+    x <- .hollow(given)
     dimreds <- .unpackDimreds(parts)
     for (name in setdiff(names(dimreds), .countPCs)) {
         SingleCellExperiment::reducedDim(x, name, withDimnames = FALSE) <-
@@ -73,7 +75,21 @@
         SingleCellExperiment::colPair(x, name) <-
             .unpackGraph(parts$obsp[[name]])
     }
+    .refilled(x, given)
+}
+
+# As altExp<- would, but without its checks of the result's every entry.
+.withResult <- function(x, result) {
+    place <- methods::new("SummarizedExperimentByColumn")
+    place@se <- result
+    x@int_colData$altExps[[.resultName]] <- place
     x
+}
+
+.withRecord <- function(x, record) {
+    result <- .result(x)
+    S4Vectors::metadata(result) <- record
+    .withResult(x, result)
 }
 
 .storeResult <- function(x, parts, genes = NULL) {
@@ -91,9 +107,7 @@
     if (is.null(colnames(x))) colnames(result) <- NULL
     # As a reducedDim, they would hide the UMAP from Seurat after as.Seurat().
     result@colData[[.countPCs]] <- components
-    SingleCellExperiment::altExp(x, .resultName) <-
-        .withUsualAssays(result, cells[["velocity_size_factor"]])
-    x
+    .withResult(x, .withUsualAssays(result, cells[["velocity_size_factor"]]))
 }
 
 # The counts are empty, or scuttle's QC would add them to each cell's total.
@@ -102,7 +116,7 @@
     if (is.null(assays[["spliced"]]) || is.null(sizes)) return(result)
     logged <- .asSparse(assays[["spliced"]])
     scale <- ifelse(!is.na(sizes) & sizes > 0, 1 / sizes, 0)
-    logged@x <- log1p(logged@x * rep.int(scale, diff(logged@p))) / log(2)
+    logged@x <- log(logged@x * rep.int(scale, diff(logged@p)) + 1) / log(2)
     assays[.usualAssays] <- list(.zeros(dim(result)), logged)
     SummarizedExperiment::assays(result, withDimnames = FALSE) <- assays
     result

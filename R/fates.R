@@ -64,7 +64,7 @@ runFates <- function(x, clusters = NULL, terminal = NULL, num.threads = NULL) {
     noted$kappavelo$fates <- found$fates
     noted$kappavelo$drivers <- NULL
     noted[[.checksums]] <- found[[.checksums]]
-    metadata(altExp(sce, .resultName)) <- noted
+    sce <- .withRecord(sce, noted)
     states <- .unpackColumns(parts$obs)
     for (name in .states) sce[[name]] <- states[[name]]
     .handBack(x, .storeAdded(sce, parts))

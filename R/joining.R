@@ -5,9 +5,10 @@
 
 # Whether the altExp is what is left of a result of ours.
 .hasRemains <- function(x) {
-    !is.null(.result(x)) && !.hasResult(x) && (
+    result <- .result(x)
+    !is.null(result) && is.null(metadata(result)$kappavelo) && (
         .cellNumber %in% names(colData(x)) ||
-            .ownGeneColumn %in% names(rowData(.result(x)))
+            .ownGeneColumn %in% names(rowData(result))
     )
 }
 
@@ -52,15 +53,16 @@
     )
 }
 
-.withoutArrows <- function(x, orFates = .hasFates(x)) {
+.withoutArrows <- function(given, orFates = .hasFates(given)) {
+    x <- .hollow(given)
     known <- reducedDimNames(x)
     arrows <- known %in% paste0("velocity_", known)
     # A conversion writes them in capitals, and may move their embedding away.
-    if (.hasRemains(x)) arrows <- startsWith(tolower(known), "velocity_")
+    if (.hasRemains(given)) arrows <- startsWith(tolower(known), "velocity_")
     derived <- arrows | known %in% if (orFates) .fates
     reducedDims(x) <- reducedDims(x)[!derived]
     colPairs(x) <- colPairs(x)[!colPairNames(x) %in% .sharedGraphs]
-    x
+    .refilled(x, given)
 }
 
 # Arrows and graphs of an earlier run would be taken for the next one's.
@@ -72,7 +74,8 @@
     columns <- names(colData(x))
     fates <- columns[startsWith(columns, .fatePrefix)]
     # as.Seurat() keeps the fates, but not the record that says whose they are.
-    hasAll <- all(c(.states, .fates) %in% c(columns, reducedDimNames(x)))
+    known <- c(columns, reducedDimNames(.hollow(x)))
+    hasAll <- all(c(.states, .fates) %in% known)
     areOurs <- .hasFates(x) || length(fates) || .hasRemains(x) && hasAll
     states <- if (areOurs) .states
     x <- .withoutArrows(x, areOurs)
@@ -119,9 +122,10 @@
         for (name in names(fates)) x[[name]] <- fates[[name]]
         noted <- if (.hasResult(x)) names(metadata(.result(x))[[.checksums]])
         layouts <- c(X_force = "force", X_veloviz = "VeloViz")[noted]
-        reducedDims(x) <- reducedDims(x)[!reducedDimNames(x) %in% layouts]
-        altExp(x, .resultName) <- .remains(x, genes)
-        x
+        rest <- .hollow(x)
+        kept <- !reducedDimNames(rest) %in% layouts
+        reducedDims(rest) <- reducedDims(rest)[kept]
+        .withResult(.refilled(rest, x), .remains(x, genes))
     })
     columns <- do.call(c, lapply(objects[fitted], function(x) {
         as.list(colData(x))
@@ -149,6 +153,5 @@ setMethod("cbind", "SingleCellExperiment", function(..., deparse.level = 1) {
         where = asNamespace("SingleCellExperiment")
     )
     bound <- do.call(plain, c(objects, deparse.level = deparse.level))
-    if (isOneFit) metadata(altExp(bound, .resultName)) <- records[[1]]
-    bound
+    if (isOneFit) .withRecord(bound, records[[1]]) else bound
 })

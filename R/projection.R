@@ -5,7 +5,9 @@
     )
     noted <- .unpack(parts$uns)[[.checksums]]
     if (.hasResult(sce)) {
-        metadata(altExp(sce, .resultName))[[.checksums]] <- noted
+        record <- metadata(.result(sce))
+        record[[.checksums]] <- noted
+        sce <- .withRecord(sce, record)
     } else {
         metadata(sce)[[.checksums]] <- noted
     }

@@ -26,7 +26,8 @@ static SEXP vector_address(SEXP x) {
 static SEXP blank_vector(SEXP type, SEXP length) {
     const char *name = CHAR(asChar(type));
     R_xlen_t n = (R_xlen_t) asReal(length);
-    return strcmp(name, "single") ? allocVector(strcmp(name, "integer") ? REALSXP : INTSXP, n) : new_singles(n);
+    if (!strcmp(name, "single")) return new_singles(n);
+    return allocVector(strcmp(name, "integer") ? REALSXP : INTSXP, n);
 }
 
 static const R_CallMethodDef routines[] = {

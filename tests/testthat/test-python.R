@@ -172,3 +172,22 @@ test_that("basilisk's second R gives values, messages and errors", {
     expect_match(said, "too weak", all = FALSE)
     expect_match(said, "FALSE 300 kappaVeloInputError", all = FALSE)
 })
+
+test_that("layers in single precision behave as any matrix of doubles", {
+    sce <- suppressMessages(kappaVelo(simulateVelocity(
+        n.cells = 200, n.genes = 61
+    )))
+    held <- function() assay(altExp(sce), "Ms", withDimnames = FALSE)
+    expect_identical(.encode(held())$type, "single")
+    plain <- unserialize(serialize(held(), NULL))
+    expect_identical(.encode(plain)$type, "double")
+    expect_identical(held()[c(3, 1), 200:199], plain[c(3, 1), 200:199])
+    expect_identical(sum(held()), sum(plain))
+
+    changed <- held()
+    changed[2, 2] <- pi
+    expect_identical(changed[2, 2], pi)
+    expect_identical(held()[2, 2], plain[2, 2])
+    expect_identical(crossprod(held()), crossprod(plain))
+    expect_identical(held(), plain)
+})

@@ -9,6 +9,8 @@ messages, progress and Ctrl-C, and is never called from Python.
 import ctypes
 import io
 import logging
+import mmap
+import sys
 import threading
 import warnings
 from collections.abc import Mapping
@@ -50,6 +52,14 @@ def _decode(value: Any) -> Any:
     if ".sparse" in items:
         return csr(items["x"], items["i"], items["p"], items[".sparse"][0])
     return items
+
+
+def _ask_for_large_pages(array: Array) -> None:
+    """As NumPy does for its own arrays. Without them, the first write to new memory takes most of a copy's time."""
+    if sys.platform == "linux":
+        start = array.ctypes.data + -array.ctypes.data % mmap.PAGESIZE
+        size = array.ctypes.data + array.nbytes - start
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
 
 
 class _Stopped(BaseException):
@@ -177,6 +187,7 @@ class Job(logging.Handler):
         if array.size < 2**20:
             np.copyto(target, array)
         else:
+            _ask_for_large_pages(target)
             with using_threads(self._n_threads):
                 in_threads(lambda rows: np.copyto(target[rows], array[rows]), spans(len(array), len(array) // 16 + 1))
 
