@@ -27,6 +27,7 @@ from .types import Array, Lineage, PresetName, Selection
 
 # Graphs, components and their temporaries.
 _BYTES_PER_CELL = 3500
+_UNPACKED_SHARE = 0.25
 
 
 def _start(data: AnnData, **columns: str | None) -> AnnData:
@@ -69,9 +70,13 @@ def _few_cells(vel: AnnData, method: Method, lazy: bool) -> Array | None:
 def _check_memory(vel: AnnData, method: Method, lazy: bool, with_x: bool) -> None:
     genes, counts = kept_genes(vel), [layer for layer in vel.layers.values() if not is_lazy(layer)]
     stored = [getattr(layer, "nnz", vel.n_obs * vel.n_vars // 3) * genes.mean() for layer in counts]
-    n_dense = 0 if lazy else method.n_dense_layers * vel.n_obs * genes.sum()
-    # Matched batches are a second copy of the counts.
-    n_sparse = sum(stored) * (1 + ("batch_key" in slots.parameters(vel))) + (stored[0] if with_x and not lazy else 0)
+    if lazy:
+        # Packed, a cell's two counts of a gene take one byte. Those that are large or fractional stay sparse.
+        n_dense, n_sparse = bool(counts) * vel.n_obs * genes.sum() / 4, _UNPACKED_SHARE * sum(stored)
+    else:
+        n_dense = method.n_dense_layers * vel.n_obs * genes.sum()
+        # Matched batches are a second copy of the counts.
+        n_sparse = sum(stored) * (1 + ("batch_key" in slots.parameters(vel))) + with_x * stored[0]
     way_out = "Keep the layers out of memory" if method.can_be_lazy else "Use kv.kappa_velo()"
     memory.check_fits(
         memory.layer_bytes(n_dense, n_sparse) + vel.n_obs * _BYTES_PER_CELL,
@@ -142,11 +147,11 @@ def run(
             pp.smooth(vel, average=method.smooth if smooth is None else smooth, lazy=lazy)
             method.fit(vel, cluster_key=cluster_key, **given)
             tl.pseudotime(vel)
-            tl.transitions(vel)
             if drawable_bases(vel):
                 tl.project(vel)
             else:
                 tl.embed(vel, "force")
+            tl.transitions(vel)  # after the arrows, whose search takes the most memory
             if cluster_key is not None:
                 tl.rank_genes(vel, cluster_key)
         if is_cell is not None:

@@ -10,7 +10,7 @@ from kappavelo.core import eco
 from kappavelo.core.base import counts, kinetics, neighbors
 from kappavelo.core.base.graph import Graph
 from kappavelo.core.base.pca import fit_pca
-from kappavelo.core.base.pooling import PackedCounts
+from kappavelo.core.base.pooling import PackedCounts, Weights
 from kappavelo.core.base.selection import smallest
 from kappavelo.core.base.sparse_rows import times
 from kappavelo.core.embedding import nystrom
@@ -177,8 +177,10 @@ def test_pooling_is_a_mean_of_scaled_rows(rng, n_genes, k):
         rng.uniform(0.5, 2, 80).astype(np.float32),
         rng.integers(0, 80, (20, k)),
     )
-    pooled = PackedCounts.of(sparse.csr_matrix(values)).pool(scale, members)
-    np.testing.assert_allclose(pooled, (values * scale[:, None])[members].mean(axis=1), rtol=1e-5)
+    batch = rng.integers(0, 3, 80)
+    for gain in np.float32([np.ones((3, n_genes)), rng.uniform(0.5, 2, (3, n_genes))]):
+        pooled = PackedCounts.of(sparse.csr_matrix(values)).pool(Weights(scale, batch, gain), members)
+        np.testing.assert_allclose(pooled, (values * scale[:, None] * gain[batch])[members].mean(axis=1), rtol=1e-5)
 
 
 @given(seeds)

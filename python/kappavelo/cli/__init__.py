@@ -1,6 +1,7 @@
 """The command line. It imports the rest only once the arguments are sound, so that help comes at once."""
 
 import argparse
+import gc
 import logging
 import signal
 import sys
@@ -136,8 +137,11 @@ def main(arguments: list[str] | None = None) -> int:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
+        gc.disable()  # it would take a fifth of the import, and find nothing
         from . import commands
 
+        gc.freeze()
+        gc.enable()
         print(commands.run(options) if options.command == "run" else commands.demo(options.output, options.force))
     except (InputError, OSError) as error:
         print("kappavelo:", *str(error).split(), file=sys.stderr)

@@ -9,6 +9,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from ..core.base.counts import as_counts, is_sparse
+from ..core.base.pooling import Weights
 from ..core.base.vectors import membership
 from ..core.batches.bulk import Bulk
 from ..core.batches.capture import without_capture
@@ -18,6 +19,7 @@ from ..types import Array, Matrix, Sparse
 from . import checks, slots
 from .blocks import is_lazy, map_cells
 from .counts import count_layer, count_layers
+from .lookup import count_scale
 
 MOST_BATCHES = 2000
 _FEWEST_TYPICAL_CELLS = 10
@@ -70,14 +72,26 @@ def forget(adata: AnnData) -> None:
     slots.record(adata).get("parameters", {}).pop("batch_key", None)
 
 
+def _capture(adata: AnnData, name: str) -> Array:
+    """Batches × genes."""
+    known: dict[str, Any] = adata.uns[slots.RECORD]["capture"]
+    positions = pd.Index(np.atleast_1d(known["genes"])).get_indexer(adata.var_names)
+    return np.ascontiguousarray(np.where(positions >= 0, known[name][:, positions], 1), np.float32)
+
+
+def count_weights(adata: AnnData, name: str) -> Weights:
+    """What normalises one layer of counts, and takes out each batch's capture."""
+    if table(adata) is None:
+        return Weights(count_scale(adata), np.zeros(adata.n_obs, np.intp), np.ones((1, adata.n_vars), np.float32))
+    return Weights(count_scale(adata), batch_numbers(adata), 1 / _capture(adata, name))
+
+
 def matched(adata: AnnData, name: str) -> Matrix:
     """One layer of counts, divided by each batch's capture of each gene."""
     layer = count_layer(adata, name)
     if table(adata) is None:
         return layer
-    known: dict[str, Any] = adata.uns[slots.RECORD]["capture"]
-    positions = pd.Index(np.atleast_1d(known["genes"])).get_indexer(adata.var_names)
-    divide = partial(without_capture, capture=np.where(positions >= 0, known[name][:, positions], 1))
+    divide = partial(without_capture, capture=_capture(adata, name))
     if is_lazy(layer):
         from .lazy import stack
 

@@ -24,7 +24,7 @@ from dask.optimization import cull
 from scipy import sparse
 
 from ..core.base.counts import as_counts
-from ..core.base.pooling import PackedCounts
+from ..core.base.pooling import PackedCounts, Weights
 from ..errors import InputError
 from ..runtime.threads import in_threads, spans
 from ..types import Array, Matrix, Sparse
@@ -116,11 +116,11 @@ class RowSource(Protocol):
 @dataclass(frozen=True)
 class _Means:
     counts: PackedCounts
-    scale: Array
+    weights: Weights
     members: Array
 
     def rows(self, cells: Array) -> Array:
-        return self.counts.pool(self.scale, self.members[cells])
+        return self.counts.pool(self.weights, self.members[cells])
 
 
 # By the names of their lazy layers, which keep them alive. A layer that is changed gets a new name.
@@ -157,7 +157,7 @@ def _packed(blocks: list[Sparse]) -> PackedCounts:
     return PackedCounts.of(sparse.vstack(blocks, "csr"))
 
 
-def smoothed(counts: Any, scale: Array, members: Array) -> Any:
+def smoothed(counts: Any, weights: Weights, members: Array) -> Any:
     """`PackedCounts.pool` as a lazy layer.
 
     A cell's neighbours can be in any block of cells, so on a cluster the counts are first regrouped into blocks of
@@ -167,7 +167,7 @@ def smoothed(counts: Any, scale: Array, members: Array) -> Any:
     if _client() is None or not isinstance(counts, da.Array):
         known = source_of(counts) if isinstance(counts, da.Array) else None
         return from_source(
-            _Means(known if isinstance(known, PackedCounts) else packed(counts), scale, members), n_cells
+            _Means(known if isinstance(known, PackedCounts) else packed(counts), weights, members), n_cells
         )
     rows, genes = (
         spans(n_cells, _block_height(n_genes)),
@@ -175,15 +175,15 @@ def smoothed(counts: Any, scale: Array, members: Array) -> Any:
     )
     blocks = _row_blocks(counts, _row_spans(counts))
     columns = dask.persist(*(delayed(_packed)([delayed(_columns)(block, part) for block in blocks]) for part in genes))
-    shared_scale, meta = _as_task(scale), np.empty((0, 0), np.float32)
+    own_weights, meta = [_as_task(weights.of_genes(part)) for part in genes], np.empty((0, 0), np.float32)
     tiles = [
         [
             da.from_delayed(
-                delayed(PackedCounts.pool)(column, shared_scale, group),
+                delayed(PackedCounts.pool)(column, own, group),
                 (cells.stop - cells.start, part.stop - part.start),
                 meta=meta,
             )
-            for column, part in zip(columns, genes, strict=True)
+            for column, own, part in zip(columns, own_weights, genes, strict=True)
         ]
         for cells, group in zip(rows, _row_blocks(members, rows), strict=True)
     ]

@@ -9,6 +9,7 @@ from anndata import AnnData
 from ..core.base.neighbors import Neighbors
 from ..core.base.vectors import reciprocal
 from ..errors import InputError
+from ..runtime.threads import in_threads, row_spans
 from ..types import Array, Matrix
 from . import slots
 from .blocks import dense, is_lazy
@@ -67,11 +68,16 @@ def stored_neighbors(adata: AnnData) -> Neighbors:
     """Each cell and its neighbours in `obsp["distances"]`. Short rows are padded with the cell itself."""
     graph = slots.require(adata, "obsp", slots.DISTANCES, "Run kv.pp.neighbors() first.").tocsr()
     degree = np.diff(graph.indptr)
-    filled = np.arange(degree.max()) < degree[:, None]
-    index = np.repeat(np.arange(adata.n_obs, dtype=np.int32)[:, None], degree.max() + 1, axis=1)
-    distance = np.zeros(index.shape, np.float32)
-    index[:, 1:][filled], distance[:, 1:][filled] = graph.indices, graph.data
-    return Neighbors(index, distance)
+    found = Neighbors(*(np.zeros((adata.n_obs, degree.max() + 1), kind) for kind in (np.int32, np.float32)))
+
+    def fill(cells: slice) -> None:
+        filled = np.arange(found.index.shape[1] - 1) < degree[cells, None]
+        entries = slice(graph.indptr[cells.start], graph.indptr[cells.stop])
+        found.index[cells] = np.arange(cells.start, cells.stop)[:, None]
+        found.index[cells, 1:][filled], found.distance[cells, 1:][filled] = graph.indices[entries], graph.data[entries]
+
+    in_threads(fill, row_spans(*found.index.shape))
+    return found
 
 
 def given_clusters(adata: AnnData) -> str | None:

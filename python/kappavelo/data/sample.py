@@ -44,8 +44,11 @@ class Sample:
             found = Neighbors(found.index[order], found.distance[order])
             mended = nearest_cells(points[order[:n_sampled]], k)
             found.index[:n_sampled], found.distance[:n_sampled] = mended.index, mended.distance
-        nearby = Neighbors(found.index[:, 1 : _INTERPOLATION + 1], found.distance[:, 1 : _INTERPOLATION + 1])
-        return cls(cells, cells[:n_sampled], Neighbors(found.index[:n_sampled], found.distance[:n_sampled]), nearby)
+        joined, nearby = (
+            Neighbors(found.index[part].copy(), found.distance[part].copy())
+            for part in (np.s_[:n_sampled], np.s_[:, 1 : _INTERPOLATION + 1])
+        )
+        return cls(cells, cells[:n_sampled], joined, nearby)
 
     def spread(self, values: Array) -> Array:
         """From the sampled cells to `cells`."""

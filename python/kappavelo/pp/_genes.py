@@ -151,7 +151,7 @@ def filter_genes(adata: AnnData, *, lazy: bool = False, n_threads: int | None = 
     adata
         After `select_genes`, or a filter of `kv.tl`.
     lazy
-        Keep the counts packed, in about a third of the memory, behind Dask arrays. Later layers are then lazy too.
+        Keep the counts packed, mostly in half a byte each, behind Dask arrays. Later layers are then lazy too.
     n_threads
         How many cores to use; by default all. The result does not depend on it.
 

@@ -13,7 +13,7 @@ from ..core.base.vectors import reciprocal
 from ..data import batches, checks, slots
 from ..data.blocks import is_lazy, new_layer, packed, per_cell, shuffled_cells, take_cells, working
 from ..data.cache import CellCache
-from ..data.counts import count_layers
+from ..data.counts import COUNT_LAYERS, count_layers
 from ..data.expression import fill_x
 from ..data.genes import flow_genes
 from ..data.lookup import count_scale, counted_cells, usable_cells
@@ -267,16 +267,16 @@ def smooth(adata: AnnData, *, average: bool = True, lazy: bool = False, n_thread
     >>> adata.layers["Ms"].shape
     (400, 150)
     """
-    scale = count_scale(adata)
+    weights = [batches.count_weights(adata, name) for name in COUNT_LAYERS]
     with working("Smoothing", n_threads):
         members = CellCache.of(adata).neighbors.index if average else np.arange(adata.n_obs, dtype=np.int32)[:, None]
-        for name, counts in zip((slots.MS, slots.MU), CellCache.of(adata).counts, strict=True):
+        for name, counts, own in zip((slots.MS, slots.MU), count_layers(adata), weights, strict=True):
             if lazy or is_lazy(counts):
                 from ..data.lazy import smoothed
 
-                adata.layers[name] = smoothed(counts, scale, members)
+                adata.layers[name] = smoothed(counts, own, members)
             else:
-                adata.layers[name] = new_layer(partial(packed(counts).pool, scale), members, n_genes=adata.n_vars)
+                adata.layers[name] = new_layer(partial(packed(counts).pool, own), members, n_genes=adata.n_vars)
     slots.note_parameters(adata, smooth=average)
     if slots.VELOCITY in adata.layers:
         log.warning("The velocities were made from an earlier 'Ms' and 'Mu'. Fit them again.")

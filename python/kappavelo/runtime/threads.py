@@ -100,7 +100,7 @@ def by_rows(function: Callable[..., Array], *tables: Array) -> Array:
 
 def summed_by_rows(function: Callable[..., Array], *tables: Array) -> Array:
     """The sum of a `function` of each block of rows of the tables."""
-    blocks = row_spans(len(tables[0]), tables[0][:1].size // 2)
+    blocks = row_spans(len(tables[0]), max(table[:1].size for table in tables) // 2)
     return np.asarray(np.sum(in_threads(lambda rows: function(*(table[rows] for table in tables)), blocks), axis=0))
 
 

@@ -54,7 +54,7 @@ def arrows_on(
             found = displacement(partners.multiply(placed).tocsr(), embedding, embedding)
         else:
             space = cache.space
-            mapping, explained = nystrom.linear_map(space.points[known], embedding[known])
+            mapping, explained = nystrom.linear_map(space.points, embedding, known)
             if method == "linear" or (method == "auto" and explained > _LINEAR_FIT):
                 found = space.velocity @ mapping
             else:

@@ -9,13 +9,15 @@ from ...runtime.threads import by_rows, in_threads, row_spans, spans
 from ...types import Array, Sparse
 from .counts import fingerprints
 from .selection import smallest, smallest_in_lists
-from .sparse_rows import csr, row_span, stacked, times
+from .sparse_rows import csr, from_blocks, row_span, times
 from .vectors import dots, membership, reciprocal
 
 # Above this many pairs, and points to choose from, an inverted-file index beats comparing them all.
 EXACT_PAIRS, _FEWEST_INDEXED = 10_000**2, 4000
 QUERY_BLOCK = 256
 _PROBED_LISTS = 24
+# Lists grow with the root of the number of points, up to this size. A query then costs the same in any larger data.
+_LONGEST_LISTS, _MOST_LISTS = 320, 2**16 - 1
 _TRAINING_POINTS, _ROUNDS = 40, 6  # to a list, and of k-means
 
 
@@ -43,22 +45,24 @@ class Neighbors:
 
         return by_rows(means, self.index)
 
-    def both_ways(self, there: Array, back: Array, finish: Callable[[Sparse], Sparse] = lambda links: links) -> Sparse:
+    def both_ways(self, there: Array, back: Array, weigh: Callable[[Sparse, slice], Sparse] | None = None) -> Sparse:
         """Links to the neighbours and from them, with the larger weight where there are both.
 
-        `finish` treats each row alone.
+        `weigh` gives the links of some cells other weights.
         """
-        reverse = _links(self.index, back, len(back)).T.tocsr()
+        reverse, blocks = _links(self.index, back, len(back)).T.tocsr(), row_spans(len(there), 16 * there.shape[1])
         reverse.sum_duplicates()
 
-        def rows(cells: slice) -> Sparse:
+        def links(cells: slice) -> Sparse:
             order = np.argsort(self.index[cells], axis=1)
             index, weights = (np.take_along_axis(table[cells], order, 1) for table in (self.index, there))
-            links = _links(index, weights, len(there)).maximum(row_span(reverse, cells))
-            links.sort_indices()
-            return finish(links)
+            return _links(index, weights, len(there)).maximum(row_span(reverse, cells))
 
-        return stacked(in_threads(rows, row_spans(len(there), 4 * there.shape[1])))
+        def block(number: int) -> Sparse:
+            (found := links(blocks[number])).sort_indices()
+            return found if weigh is None else weigh(found, blocks[number])
+
+        return from_blocks(block, in_threads(lambda cells: links(cells).nnz, blocks), len(there))
 
 
 def _links(index: Array, weights: Array, n_columns: int) -> Sparse:
@@ -77,6 +81,8 @@ def _exact_search(reference: Array, k: int) -> Callable[[Array], tuple[Array, Ar
 
 
 def _closest(points: Array, centres: Array) -> Array:
+    if len(centres) >= _FEWEST_INDEXED:
+        return nearest(points, centres, 1).index[:, 0]
     halves = (dots(centres, centres) / 2).astype(np.float32)
     table = np.ascontiguousarray(centres.T, np.float32)
 
@@ -91,7 +97,7 @@ class _InvertedFile:
     """Points in lists around k-means centres. faiss does the same, but its OpenMP can abort beside another one."""
 
     def __init__(self, reference: Array, k: int) -> None:
-        n_lists = int(np.sqrt(len(reference)))
+        n_lists = int(min(max(np.sqrt(len(reference)), len(reference) / _LONGEST_LISTS), _MOST_LISTS))
         training = reference[: _TRAINING_POINTS * n_lists]
         self.centres = training[:n_lists]
         for _ in range(_ROUNDS):
@@ -103,7 +109,9 @@ class _InvertedFile:
         self.starts = np.searchsorted(self.home[self.order], np.arange(len(self.centres) + 1))
         self.doubled = by_rows(lambda rows: -2 * reference[rows], self.order)
         self.norms = by_rows(lambda rows: dots(rows, rows) / 4, self.doubled)
-        self.probe = _exact_search(self.centres, min(max(_PROBED_LISTS, 4 * k // n_lists), len(self.centres)))
+        n_probed = min(max(_PROBED_LISTS, 4 * k * n_lists // len(reference)), len(self.centres))
+        is_long = len(self.centres) >= _FEWEST_INDEXED
+        self.probe = _InvertedFile(self.centres, n_probed).search if is_long else _exact_search(self.centres, n_probed)
         self.reference, self.k = reference, k
 
     def search(self, queries: Array) -> tuple[Array, Array]:

@@ -59,13 +59,30 @@ def _add_halves(halves: Array, members: Array, scale: Array, pooled: Array) -> N
 
 
 @kernel
-def _add_rest(indptr: Array, genes: Array, values: Array, members: Array, scale: Array, pooled: Array) -> None:
+def _add_gained_halves(halves: Array, members: Array, scale: Array, batch: Array, gain: Array, pooled: Array) -> None:
+    width, bits = halves.shape[1], np.uint8(_LARGEST)
+    for row in range(len(members)):
+        low, high = pooled[row, :width], pooled[row, width:]
+        for cell in members[row]:
+            weight, both = scale[cell], halves[cell]
+            of_low, of_high = gain[batch[cell], :width], gain[batch[cell], width:]
+            for gene in range(len(low)):
+                low[gene] += weight * of_low[gene] * np.float32(both[gene] & bits)
+            for gene in range(len(high)):
+                high[gene] += weight * of_high[gene] * np.float32(both[gene] >> 4)
+
+
+@kernel
+def _add_rest(
+    indptr: Array, genes: Array, values: Array, members: Array, scale: Array, batch: Array, gain: Array, pooled: Array
+) -> None:
     for row in range(len(members)):
         target = pooled[row]
         for cell in members[row]:
-            weight = scale[cell]
+            weight, gains = scale[cell], gain[batch[cell]]
             for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
-                target[np.uint32(genes[entry])] += weight * values[entry]
+                gene = np.uint32(genes[entry])
+                target[gene] += weight * gains[gene] * values[entry]
 
 
 @kernel
@@ -83,6 +100,18 @@ def _unpack(halves: Array, indptr: Array, genes: Array, values: Array, starts: A
             at[n_found], found[n_found] = gene, counts[gene]
             n_found += np.uint64(counts[gene] != 0)
         starts[cell + 1] = n_found
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What counts are multiplied by: each cell's `scale`, and the `gain` (batches × genes) of its `batch`."""
+
+    scale: Array
+    batch: Array
+    gain: Array
+
+    def of_genes(self, genes: slice) -> Weights:
+        return Weights(self.scale, self.batch, np.ascontiguousarray(self.gain[:, genes]))
 
 
 @dataclass(frozen=True)
@@ -111,13 +140,17 @@ class PackedCounts:
         _unpack(halves, rest.indptr, rest.indices, rest.data, starts, at, found)
         return csr(found[: starts[-1]], at[: starts[-1]], starts, rest.shape[1])
 
-    def pool(self, scale: Array, members: Array) -> Array:
-        """For each row of `members`, the mean of those cells' counts, each times its `scale`.
+    def pool(self, weights: Weights, members: Array) -> Array:
+        """For each row of `members`, the mean of those cells' weighted counts.
 
         A row whose first member has no scale, and so no counts, stays zero.
         """
-        pooled, members = np.empty((len(members), self.rest.shape[1]), np.float32), np.ascontiguousarray(members)
-        _add_halves(self.halves, members, scale, pooled)
-        _add_rest(self.rest.indptr, self.rest.indices, self.rest.data, members, scale, pooled)
+        pooled, members = np.zeros((len(members), self.rest.shape[1]), np.float32), np.ascontiguousarray(members)
+        scale, batch, gain = weights.scale, weights.batch, weights.gain
+        if (gain == 1).all():
+            _add_halves(self.halves, members, scale, pooled)
+        else:
+            _add_gained_halves(self.halves, members, scale, batch, gain, pooled)
+        _add_rest(self.rest.indptr, self.rest.indices, self.rest.data, members, scale, batch, gain, pooled)
         pooled *= (np.float32(1 / members.shape[1]) * (scale[members[:, 0]] > 0))[:, None]
         return pooled

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from ...runtime.compiling import kernel
+from ...runtime.threads import in_threads, spans
 from ...types import Array, Matrix, Sparse
 from ..base.counts import BURSTING, as_counts
+from ..base.sparse_rows import in_order, with_values
 from ..base.vectors import reciprocal
 from .bulk import Bulk
 
@@ -20,17 +21,24 @@ _CLEARLY_MORE = 2.0  # than the flat genes' variance, which is itself an estimat
 
 
 @kernel
-def _divide(indptr: Array, genes: Array, values: Array, batch: Array, capture: Array) -> None:
+def _divide(indptr: Array, genes: Array, values: Array, batch: Array, capture: Array, divided: Array) -> None:
     for cell in range(len(batch)):
-        for entry in range(indptr[cell], indptr[cell + 1]):
-            values[entry] /= capture[batch[cell], genes[entry]]
+        own = capture[batch[cell]]
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            divided[entry] = values[entry] / own[np.uint32(genes[entry])]
 
 
 def without_capture(block: Matrix, batch: Array, *, capture: Array) -> Sparse:
     """`capture` is batches × genes."""
     counts = as_counts(block)
-    _divide(counts.indptr, counts.indices, values := counts.data.copy(), batch, np.ascontiguousarray(capture, "f4"))
-    return sparse.csr_matrix((values, counts.indices, counts.indptr), counts.shape)
+    values = np.empty_like(counts.data)
+
+    def divide(cells: slice) -> None:
+        starts = counts.indptr[cells.start : cells.stop + 1]
+        _divide(starts, counts.indices, counts.data, batch[cells], capture, values)
+
+    in_threads(divide, spans(len(batch), 1024))
+    return in_order(with_values(counts, values))
 
 
 def excess_variance(values: Array, noise: Array) -> Array:

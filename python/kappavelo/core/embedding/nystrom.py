@@ -70,16 +70,16 @@ def project(points: Array, velocity: Array, others: Neighbors, embedding: Array,
     return np.concatenate(in_threads(arrows, spans(len(points), 128)))
 
 
-def linear_map(points: Array, embedding: Array) -> tuple[Array, float]:
-    """The best linear map from `points` to the embedding, and the share of variance that it explains."""
-    centre, n_axes = np.r_[points[0], embedding[0]].astype(np.float64), points.shape[1]
+def linear_map(points: Array, embedding: Array, known: Array) -> tuple[Array, float]:
+    """The best linear map from the `known` (a mask) `points` to the embedding, and the share of variance that it explains."""
+    centre, n_axes = np.r_[points[known.argmax()], embedding[known.argmax()]].astype(np.float64), points.shape[1]
 
-    def moments(*parts: Array) -> Array:
-        table = np.column_stack([np.hstack(parts) - centre, np.ones(len(parts[0]))])
+    def moments(counted: Array, *parts: Array) -> Array:
+        table = np.column_stack([np.hstack(parts)[counted] - centre, np.ones(counted.sum())])
         return np.asarray(table.T @ table)
 
-    sums = summed_by_rows(moments, points, embedding)
-    scatter = sums[:-1, :-1] - np.outer(sums[-1, :-1], sums[-1, :-1]) / len(points)
+    sums = summed_by_rows(moments, known, points, embedding)
+    scatter = sums[:-1, :-1] - np.outer(sums[-1, :-1], sums[-1, :-1]) / known.sum()
     covariance = scatter[:n_axes, n_axes:]
     mapping = np.linalg.lstsq(scatter[:n_axes, :n_axes], covariance, rcond=1e-10)[0]
     return mapping, float((mapping * covariance).sum() / max(np.trace(scatter[n_axes:, n_axes:]), 1e-300))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...runtime.threads import by_rows, in_threads, spans
 from ...types import Array, Sparse
 from ..base.neighbors import Neighbors
-from ..base.vectors import reciprocal, row_shares, unit
+from ..base.sparse_rows import with_values
+from ..base.vectors import dots, lengths, reciprocal, row_shares, unit
 from .walk import DRIFT
 
 
@@ -14,15 +14,13 @@ def transition_matrix(points: Array, velocity: Array, others: Neighbors, usable:
 
     With one-way links or a stronger drift, a walk never leaves the ends, and solvers fail on it.
     """
-    heading, (there, back) = by_rows(unit, velocity), np.empty((2, *others.index.shape), np.float32)
 
-    def weigh(cells: slice) -> None:
-        near = others.index[cells]
-        offsets = points.take(near, axis=0)
-        offsets -= points[cells, None]
-        per_length = DRIFT * reciprocal(np.sqrt(np.vecdot(offsets, offsets)))
-        there[cells] = np.exp(per_length * np.matvec(offsets, heading[cells]))
-        back[cells] = np.exp(-per_length * np.vecdot(offsets, heading.take(near, axis=0))) * usable[cells, None]
+    def weigh(links: Sparse, cells: slice) -> Sparse:
+        n_links = np.diff(links.indptr)
+        offsets = points.take(links.indices, axis=0)
+        offsets -= points[cells].repeat(n_links, axis=0)
+        cosines = dots(offsets, unit(velocity[cells]).repeat(n_links, axis=0)) * reciprocal(lengths(offsets))
+        return row_shares(with_values(links, np.exp(DRIFT * cosines)))
 
-    in_threads(weigh, spans(len(points), 256))
-    return others.both_ways(there, back, row_shares)
+    there, back = (np.broadcast_to(linked, others.index.shape) for linked in (True, usable[:, None]))
+    return others.both_ways(there, back, weigh)

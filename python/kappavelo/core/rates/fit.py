@@ -1,5 +1,6 @@
 """All that is estimated of each gene, on the shared flow's time scale."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,13 +49,15 @@ class GeneRates:
     lag_q_value: Array
 
 
-def _settling_rates(inputs: FlowInputs, field: Array, unspliced: Array, gamma: Array, misfit: float) -> list[Array]:
+def _settling_rates(
+    inputs: FlowInputs, field: Array, unspliced: Callable[[Array], Array], gamma: Array, misfit: float
+) -> list[Array]:
     """The log of β and its error, from the population that moves most."""
     population = inputs.graph.component
     cells = population == np.argmax(np.bincount(population, lengths(field)))
-    if cells.sum() < _FEWEST_TIMED_CELLS:
+    if cells.sum() < _FEWEST_TIMED_CELLS or not len(gamma):
         return list(np.full((2, len(gamma)), np.nan))
-    found = fit_splicing(pseudotime(inputs.graph, field)[cells], unspliced[cells])
+    found = fit_splicing(pseudotime(inputs.graph, field)[cells], unspliced(np.flatnonzero(cells)))
     # Transcription that changes gradually looks like slow splicing, and splicing is seldom slower than decay.
     plausible = found.log_rate > np.log(gamma)
     plausible &= 2 * plausible.sum() > np.isfinite(found.log_rate).sum()
@@ -90,6 +93,9 @@ def fit_rates(
         genes, np.log(s_level[genes] * np.where(made > 0, made, np.nan)), decay.error * gamma.value[genes] / made
     )
     timed = genes[rates.lag_q_value[genes] < FALSE_DISCOVERY_RATE]
-    counts = by_rows(lambda rows, factor: rows.take(timed, axis=1) * factor, unspliced, u_scale[:, None])
+
+    def counts(cells: Array) -> Array:
+        return by_rows(lambda some: unspliced[some].take(timed, axis=1) * u_scale[some, None], cells)
+
     beta = unknown.known(timed, *_settling_rates(inputs, field, counts, gamma.value[timed], decay.misfit))
     return replace(rates, alpha=alpha, beta=beta, gamma=gamma)

@@ -9,7 +9,8 @@ from scipy.ndimage import gaussian_filter1d
 from ...runtime.compiling import kernel
 from ...runtime.threads import in_threads
 from ...types import Array
-from ..base.vectors import reciprocal
+from ..base.pca import mean_and_spread
+from ..base.vectors import members, reciprocal
 from .decay import mean_and_error, relative_likelihoods
 
 N_BINS = 48
@@ -52,8 +53,9 @@ def fit_splicing(time: Array, unspliced: Array) -> Splicing:
     span, cells = np.ptp(time), np.arange(len(time))
     bins = np.argsort(np.argsort(time, kind="stable")) * N_BINS // len(time)
     means = sparse.csr_matrix((reciprocal(np.bincount(bins).astype(np.float32))[bins], (bins, cells)))
-    course = means @ unspliced
-    variance = np.mean(means @ unspliced**2 - course**2, axis=0) / (len(time) / N_BINS - 1)
+    moments = in_threads(lambda own: mean_and_spread(unspliced[own]), members(bins))
+    course, spread = map(np.array, zip(*moments, strict=True))
+    variance = np.mean(spread**2, axis=0) / (len(time) / N_BINS - 1)
     course = (course - course.mean(axis=0)) * reciprocal(np.sqrt(np.maximum(variance, 0)))
     step_of = np.round(((time - time.min()) / span - _TIMES[0]) / _STEP).astype(np.intp)
     occupied = (means @ sparse.csr_matrix((np.ones(len(time)), (cells, step_of)), (len(time), len(_TIMES)))).toarray()
