@@ -1,5 +1,6 @@
 # The R side of functions.py. Arguments: "all", a file to warm up on and one to
-# time; or a number of repeats of kappaVelo(), and a file.
+# time; or a number of repeats of kappaVelo(), and a file; or "once", a file
+# and perhaps its column of batches.
 
 suppressMessages(library(kappaVelo))
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -76,6 +77,13 @@ timeAll <- function(path) {
 
 if (arguments[1] == "all") {
     times <- lapply(arguments[2:3], timeAll)[[2]]
+} else if (arguments[1] == "once") {
+    counts <- readVelocity(arguments[2])
+    batch <- if (length(arguments) > 2) arguments[3]
+    seconds(kappaVelo(simulateVelocity(n.cells = 300)))
+    times <- c(seconds = seconds(
+        kappaVelo(counts, clusters = "clusters", batch = batch)
+    ))
 } else {
     counts <- readVelocity(arguments[2])
     seconds(kappaVelo(counts))

@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from contextvars import Context, ContextVar
 from itertools import chain, pairwise, starmap
 from numbers import Integral
+from operator import call
+from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the limit is set)
@@ -107,3 +109,13 @@ def summed_by_rows(function: Callable[..., Array], *tables: Array) -> Array:
 def product(left: Array, right: Array) -> Array:
     """`left @ right`, by blocks of rows."""
     return by_rows(lambda rows: rows @ right, left)
+
+
+def transposed_product(left: Array, right: Array) -> Array:
+    """`left.T @ right`, by blocks of rows."""
+    return summed_by_rows(lambda first, second: first.T @ second, left, right)
+
+
+def together(*jobs: Callable[[], Any]) -> list[Any]:
+    """The results of jobs that each keep one thread busy."""
+    return in_threads(call, jobs)

@@ -1,12 +1,13 @@
 """Principal components of a dense sample of cells, to be applied to any block."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
 from ...runtime.compiling import kernel
-from ...runtime.threads import by_rows, product, summed_by_rows
+from ...runtime.threads import by_rows, product, summed_by_rows, transposed_product
 from ...types import Array, Matrix
 from .counts import is_sparse
 from .sparse_rows import padded, times
@@ -72,6 +73,10 @@ def mean_and_spread(values: Array) -> tuple[Array, Array]:
     return mean.astype(values.dtype), np.where(spread > 1e-5 * np.abs(mean), spread, 0).astype(values.dtype)
 
 
+def _there_and_back(basis: Array, offset: Array, rows: Array) -> Array:
+    return np.asarray((rows @ basis - offset).T @ rows)
+
+
 def fit_pca(
     sample: Array, n_components: int, *, unit_variance: bool = False, weight: Array | None = None
 ) -> Components:
@@ -83,11 +88,13 @@ def fit_pca(
     n_vectors = min(n_components + _EXTRA_VECTORS, *sample.shape)
     # A start on the cells' side makes the result independent of the order of genes.
     scores = np.random.default_rng(0).standard_normal((len(sample), n_vectors), np.float32)
-    for _ in range(_POWER_STEPS + 1):
-        # Centring and scaling the thin factors spares a copy of the sample.
-        spanned = scale * product(sample.T, scores - scores.mean(axis=0))
-        basis = scale * linalg.qr(spanned, mode="economic", check_finite=False)[0]
-        scores = product(sample, basis) - mean @ basis
+    spanned = transposed_product(scores - scores.mean(axis=0), sample)
+    for steps_left in range(_POWER_STEPS, -1, -1):
+        # Centring and scaling the thin factor spares a copy of the sample.
+        basis = scale * linalg.qr(scale * spanned.T, mode="economic", check_finite=False)[0]
+        if steps_left:
+            spanned = summed_by_rows(partial(_there_and_back, basis, mean @ basis), sample)
+    scores = product(sample, basis) - mean @ basis
     precise = scores.astype(np.float64)
     rotation = linalg.eigh(precise.T @ precise)[1][:, ::-1][:, :n_components]
     rotation *= np.where(np.einsum("ij,ij,ij->j", *[precise @ rotation] * 3) < 0, -1, 1)

@@ -71,7 +71,7 @@ def project(points: Array, velocity: Array, others: Neighbors, embedding: Array,
 
 
 def linear_map(points: Array, embedding: Array, known: Array) -> tuple[Array, float]:
-    """The best linear map from the `known` (a mask) `points` to the embedding, and the share of variance that it explains."""
+    """The best linear map to the embedding, in the `known` cells (a mask), and the share of variance explained."""
     centre, n_axes = np.r_[points[known.argmax()], embedding[known.argmax()]].astype(np.float64), points.shape[1]
 
     def moments(counted: Array, *parts: Array) -> Array:

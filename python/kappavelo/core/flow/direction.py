@@ -6,12 +6,10 @@ area, u·ds − s·du, whatever its slope. docs/shared-flow.md has the reasoning
 
 from dataclasses import dataclass
 from functools import partial
-from operator import call
-from typing import Any
 
 import numpy as np
 
-from ...runtime.threads import in_threads
+from ...runtime.threads import in_threads, together
 from ...types import Array
 from ..base.graph import Graph
 from ..base.vectors import dots, lengths, reciprocal, unit
@@ -130,8 +128,9 @@ def orient(inputs: FlowInputs) -> Orientation:
         return potential, Directions(unit(graph.diffuse(graph.gradient(potential))), half.rotation)
 
     potentials, by_half = zip(*in_threads(descend, halves), strict=True)
-    jobs: list[Any] = [partial(_along_potential, graph, np.add(*potentials)), partial(_cycle, graph, *halves)]
-    descent, (rotation, cycling, plane) = in_threads(call, jobs)
+    descent, (rotation, cycling, plane) = together(
+        partial(_along_potential, graph, np.add(*potentials)), partial(_cycle, graph, *halves)
+    )
     # A cycle and a lineage use different genes. In the cycle's plane, a descent only runs against one side of the loop.
     descent -= cycling * (descent @ plane)
     return Orientation(Directions(descent.astype(np.float32), rotation.astype(np.float32)), list(by_half))

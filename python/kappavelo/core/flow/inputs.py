@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ...runtime.threads import by_rows, in_threads, product, row_spans, summed_by_rows
+from ...runtime.threads import by_rows, in_threads, product, row_spans, summed_by_rows, transposed_product
 from ...types import Array
 from ..base.graph import Graph
 from ..base.neighbors import Neighbors
@@ -63,7 +63,7 @@ class Followers:
     @classmethod
     def of(cls, smoothed: Array, decoder: Array) -> Followers:
         s = Standardised.of(smoothed)
-        return cls(s.spread, _loadings(decoder, s.values))
+        return cls(s.spread, transposed_product(decoder.T, s.values))
 
 
 @dataclass(frozen=True)
@@ -103,10 +103,6 @@ def _decoder(coordinates: Array) -> Array:
     return np.asarray(np.linalg.inv(gram + (1e-6 * gram.max() + 1e-30) * np.eye(len(gram))) @ coordinates.T, np.float32)
 
 
-def _loadings(decoder: Array, layer: Array) -> Array:
-    return np.ascontiguousarray(product(layer.T, decoder.T).T)
-
-
 def flow_inputs(ms: Array, mu: Array, genes: Array, neighbors: Neighbors, noise: float) -> FlowInputs:
     """`mu` holds only the `genes`. `noise` is the sampling variance of a smoothed value, per unit of that value."""
     ms, others = (by_rows(partial(np.compress, kept, axis=1), ms) for kept in (genes, ~genes))
@@ -124,7 +120,9 @@ def flow_inputs(ms: Array, mu: Array, genes: Array, neighbors: Neighbors, noise:
     artefacts = ShareArtefacts.of(cell_share, share.noise, unspliced_state)
     cleaned = artefacts.removed_from(coordinates)
     decoders = np.vstack([_decoder(coordinates), artefacts.removed_from(_decoder(cleaned).T).T])
-    (s_loadings, s_clean), (u_loadings, u_clean) = (np.split(_loadings(decoders, one.values), 2) for one in (s, u))
+    (s_loadings, s_clean), (u_loadings, u_clean) = (
+        np.split(transposed_product(decoders.T, one.values), 2) for one in (s, u)
+    )
     # Genes alternate by rank, so that both halves are equally informative.
     half = np.zeros(len(weight), bool)
     half[np.lexsort((s.mean, weight))[::2]] = True

@@ -1,11 +1,11 @@
 """All that is estimated of each gene, on the shared flow's time scale."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from ...runtime.threads import by_rows, in_threads, spans
+from ...runtime.threads import by_rows, in_threads, spans, together
 from ...types import Array
 from ..base.vectors import lengths, reciprocal
 from ..flow.inputs import FlowInputs
@@ -49,15 +49,11 @@ class GeneRates:
     lag_q_value: Array
 
 
-def _settling_rates(
-    inputs: FlowInputs, field: Array, unspliced: Callable[[Array], Array], gamma: Array, misfit: float
-) -> list[Array]:
-    """The log of β and its error, from the population that moves most."""
-    population = inputs.graph.component
-    cells = population == np.argmax(np.bincount(population, lengths(field)))
-    if cells.sum() < _FEWEST_TIMED_CELLS or not len(gamma):
+def _settling_rates(time: Array, unspliced: Array, gamma: Array, misfit: float) -> list[Array]:
+    """The log of β and its error."""
+    if len(time) < _FEWEST_TIMED_CELLS or not len(gamma):
         return list(np.full((2, len(gamma)), np.nan))
-    found = fit_splicing(pseudotime(inputs.graph, field)[cells], unspliced(np.flatnonzero(cells)))
+    found = fit_splicing(time, unspliced)
     # Transcription that changes gradually looks like slow splicing, and splicing is seldom slower than decay.
     plausible = found.log_rate > np.log(gamma)
     plausible &= 2 * plausible.sum() > np.isfinite(found.log_rate).sum()
@@ -85,7 +81,10 @@ def fit_rates(
     genes = np.flatnonzero((s_level * u_level > 0) & (change > _LEAST_CHANGE))
     if p_value >= LEVEL or len(genes) < _FEWEST_GENES:
         return rates
-    decay = fit_decay(likelihoods[genes], np.log(u_level[genes] / s_level[genes]), np.log(s_level[genes]))
+    decay, time = together(
+        partial(fit_decay, likelihoods[genes], np.log(u_level[genes] / s_level[genes]), np.log(s_level[genes])),
+        partial(pseudotime, inputs.graph, field),
+    )
     gamma = unknown.known(genes, decay.log_rate, decay.error)
     # What is made is what decays plus what builds up.
     made = gamma.value[genes] + drift[genes]
@@ -93,9 +92,9 @@ def fit_rates(
         genes, np.log(s_level[genes] * np.where(made > 0, made, np.nan)), decay.error * gamma.value[genes] / made
     )
     timed = genes[rates.lag_q_value[genes] < FALSE_DISCOVERY_RATE]
-
-    def counts(cells: Array) -> Array:
-        return by_rows(lambda some: unspliced[some].take(timed, axis=1) * u_scale[some, None], cells)
-
-    beta = unknown.known(timed, *_settling_rates(inputs, field, counts, gamma.value[timed], decay.misfit))
+    # Times compare within a population, so the one that moves most is taken.
+    population = inputs.graph.component
+    cells = np.flatnonzero(population == np.argmax(np.bincount(population, lengths(field))))
+    counts = by_rows(lambda some: unspliced[some].take(timed, axis=1) * u_scale[some, None], cells)
+    beta = unknown.known(timed, *_settling_rates(time[cells], counts, gamma.value[timed], decay.misfit))
     return replace(rates, alpha=alpha, beta=beta, gamma=gamma)
