@@ -78,7 +78,7 @@ def compare(title: str, inputs: list[np.ndarray], routines: dict[str, tuple[Rout
         row(name, *(f"{time:.3f}" for time in seconds), f"{import_seconds(module):.2f}", "yes" if same else "no")
 
 
-results = [kv.kappa_velo(counts) for counts in (real("pancreas"), kv.read(simulated(30_000, depth=1100)))]
+results = [kv.kappa_velo(counts) for counts in (real("pancreas"), kv.read(simulated(10_000, depth=1100)))]
 compare(
     "Components, seconds",
     [np.sqrt(vel.layers["spliced"][:10_000].toarray()) for vel in results],

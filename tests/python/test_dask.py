@@ -63,6 +63,16 @@ def test_lazy_layers_match_those_in_memory(store, in_memory, lazy_input, tmp_pat
         assert CellCache(result).state("velocity_umap") is State.OUTDATED
 
 
+def test_lazy_batches_match_those_in_memory_and_do_not_follow_the_input(cluster):
+    counts = kv.simulate.counts("line", n_cells=600, n_genes=151, truth=False)
+    counts.obs["sample"] = ["a", "b", "c"] * 200
+    expected, alone = (kv.kappa_velo(counts, batch_key="sample", lazy=lazy) for lazy in (False, True))
+    with distributed.Client(cluster):
+        assert_same(kv.kappa_velo(counts, batch_key="sample", lazy=True).layers, expected.layers, 1e-4)
+    counts.layers["spliced"].data *= 2
+    assert_same(alone.layers, expected.layers, 1e-4)
+
+
 def test_a_result_read_lazily_still_works(result, tmp_path):
     kv.write(result, tmp_path / "vel.zarr")
     lazy = kv.read(tmp_path / "vel.zarr", lazy=True)

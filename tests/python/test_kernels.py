@@ -92,6 +92,14 @@ def test_the_approximate_index_finds_nearly_all_neighbours():
     assert np.mean([np.isin(*rows).mean() for rows in zip(found, exact, strict=True)]) > 0.95
 
 
+def test_an_index_whose_centres_are_indexed_too_finds_nearly_all_neighbours(monkeypatch):
+    monkeypatch.setattr(neighbors, "_LONGEST_LISTS", 20)
+    monkeypatch.setattr(neighbors, "_FEWEST_INDEXED", 300)
+    points = np.random.default_rng(0).normal(size=(12_000, 3))
+    found, exact = neighbors.nearest_cells(points, 10).index[:200], np.argsort(cdist(points[:200], points))[:, :10]
+    assert np.mean(found == exact) > 0.99
+
+
 def test_each_cell_comes_first_among_its_twins_and_stays_in_its_batch():
     points, batch = np.repeat(np.arange(10.0), 8)[:, None], np.arange(80) % 2
     found = neighbors.nearest_cells(points, 3, cohort=batch).index

@@ -74,6 +74,15 @@ def assert_kept(write, path):
     assert contents(path) != before
 
 
+def test_a_large_store_comes_back_and_is_kept_once_a_value_has_changed(tmp_path):
+    vel, path = kv.kappa_velo(kv.simulate.counts(n_cells=1200, n_genes=900, truth=False)), tmp_path / "vel.zarr"
+    for _ in range(2):
+        kv.write(vel, path)
+    assert_same(kv.read(path).layers, vel.layers)
+    zarr.open_array(path / "layers/Ms", mode="r+")[0, 0] += 1
+    assert_kept(partial(kv.write, vel), path)
+
+
 @pytest.mark.parametrize("suffix", [".h5ad", ".zarr", ".rds"])
 def test_the_users_own_data_are_kept_unless_told(tree, result, suffix, tmp_path):
     selected, host = tree.copy(), tree.copy()

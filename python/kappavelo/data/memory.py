@@ -19,7 +19,7 @@ _value_bytes: ContextVar[int] = ContextVar("value_bytes", default=4)
 
 @contextmanager
 def counting_for_r() -> Iterator[None]:
-    """R takes each layer over in double precision, which briefly needs both forms of one."""
+    """R may need each layer in double precision, and briefly both forms of one."""
     token = _value_bytes.set(10)
     try:
         yield

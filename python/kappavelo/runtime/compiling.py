@@ -22,7 +22,8 @@ class _OptionalCache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         """numba would first set up its whole compiler, which takes as long as a small fit. Machine code needs none."""
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """A full disk costs the next process a compilation, and this one nothing."""
