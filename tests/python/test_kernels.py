@@ -191,6 +191,14 @@ def test_pooling_is_a_mean_of_scaled_rows(rng, n_genes, k):
         np.testing.assert_allclose(pooled, (values * scale[:, None] * gain[batch])[members].mean(axis=1), rtol=1e-5)
 
 
+@given(seeds, st.integers(1, 150))
+def test_pooling_has_the_same_bits_in_any_order_of_genes(rng, n_genes):
+    values, order, members = awkward_counts(rng, n_genes), rng.permutation(n_genes), rng.integers(0, 80, (20, 7))
+    weights = Weights(rng.random(80, np.float32), np.zeros(80, np.intp), np.ones((1, n_genes), np.float32))
+    pooled, shuffled = (PackedCounts.of(table).pool(weights, members) for table in (values, values[:, order]))
+    np.testing.assert_array_equal(shuffled, pooled[:, order])
+
+
 @given(seeds)
 def test_components_match_a_full_svd(rng):
     sample = (rng.normal(size=(200, 60)) * 0.7 ** np.arange(60) @ rng.normal(size=(60, 60)) + 5).astype(np.float32)

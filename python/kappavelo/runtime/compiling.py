@@ -39,8 +39,11 @@ def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> 
     return cast(Function, dispatcher)
 
 
-def scalar_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """For sums over scattered values, which many processors fetch more slowly as vectors."""
+def ordered_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """Its sums run as written, so they round alike in a vector and outside one.
+
+    Sums over scattered values also stay scalar, which many processors fetch faster.
+    """
     return kernel(function, fastmath={"contract"})
 
 

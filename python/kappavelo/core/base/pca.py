@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from ...runtime.compiling import kernel
-from ...runtime.threads import by_rows, product, summed_by_rows, transposed_product
+from ...runtime.threads import by_rows, summed_by_rows
 from ...types import Array, Matrix
 from .counts import is_sparse
 from .sparse_rows import padded, times
@@ -73,8 +73,9 @@ def mean_and_spread(values: Array) -> tuple[Array, Array]:
     return mean.astype(values.dtype), np.where(spread > 1e-5 * np.abs(mean), spread, 0).astype(values.dtype)
 
 
-def _there_and_back(basis: Array, offset: Array, rows: Array) -> Array:
-    return np.asarray((rows @ basis - offset).T @ rows)
+def _there_and_back(basis: Array, mean: Array, rows: Array) -> Array:
+    centred = rows - mean
+    return np.asarray((centred @ basis).T @ centred)
 
 
 def fit_pca(
@@ -88,13 +89,13 @@ def fit_pca(
     n_vectors = min(n_components + _EXTRA_VECTORS, *sample.shape)
     # A start on the cells' side makes the result independent of the order of genes.
     scores = np.random.default_rng(0).standard_normal((len(sample), n_vectors), np.float32)
-    spanned = transposed_product(scores - scores.mean(axis=0), sample)
+    spanned = summed_by_rows(lambda start, rows: start.T @ (rows - mean), scores, sample)
     for steps_left in range(_POWER_STEPS, -1, -1):
-        # Centring and scaling the thin factor spares a copy of the sample.
+        # Centring each block, and scaling the thin factor, spares a copy of the sample.
         basis = scale * linalg.qr(scale * spanned.T, mode="economic", check_finite=False)[0]
         if steps_left:
-            spanned = summed_by_rows(partial(_there_and_back, basis, mean @ basis), sample)
-    scores = product(sample, basis) - mean @ basis
+            spanned = summed_by_rows(partial(_there_and_back, basis, mean), sample)
+    scores = by_rows(lambda rows: (rows - mean) @ basis, sample)
     precise = scores.astype(np.float64)
     rotation = linalg.eigh(precise.T @ precise)[1][:, ::-1][:, :n_components]
     rotation *= np.where(np.einsum("ij,ij,ij->j", *[precise @ rotation] * 3) < 0, -1, 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...runtime.compiling import kernel
+from ...runtime.compiling import kernel, ordered_kernel
 from ...types import Array, Matrix, Sparse
 from .counts import as_counts
 from .sparse_rows import csr
@@ -38,7 +38,7 @@ def pack(block: Matrix, halves: Array) -> Sparse:
     return csr(rest[: starts[-1]].copy(), at[: starts[-1]].copy(), starts, counts.shape[1])
 
 
-@kernel
+@ordered_kernel
 def _add_halves(halves: Array, members: Array, scale: Array, pooled: Array) -> None:
     width, k, bits = halves.shape[1], members.shape[1], np.uint8(_LARGEST)
     sums = np.zeros(2 * width, np.float32)
@@ -51,14 +51,15 @@ def _add_halves(halves: Array, members: Array, scale: Array, pooled: Array) -> N
             a, b, c = halves[i], halves[j], halves[h]
             for gene in range(width):
                 p, q, r = a[gene], b[gene], c[gene]
-                low[gene] += x * np.float32(p & bits) + y * np.float32(q & bits) + z * np.float32(r & bits)
-                high[gene] += x * np.float32(p >> 4) + y * np.float32(q >> 4) + z * np.float32(r >> 4)
+                # One term after the other, so that a gene's sum does not depend on where the gene stands.
+                low[gene] = low[gene] + x * np.float32(p & bits) + y * np.float32(q & bits) + z * np.float32(r & bits)
+                high[gene] = high[gene] + x * np.float32(p >> 4) + y * np.float32(q >> 4) + z * np.float32(r >> 4)
         target = pooled[row]
         for gene in range(len(target)):
             target[gene], sums[gene] = sums[gene], 0
 
 
-@kernel
+@ordered_kernel
 def _add_gained_halves(halves: Array, members: Array, scale: Array, batch: Array, gain: Array, pooled: Array) -> None:
     width, bits = halves.shape[1], np.uint8(_LARGEST)
     for row in range(len(members)):
@@ -72,7 +73,7 @@ def _add_gained_halves(halves: Array, members: Array, scale: Array, batch: Array
                 high[gene] += weight * of_high[gene] * np.float32(both[gene] >> 4)
 
 
-@kernel
+@ordered_kernel
 def _add_rest(
     indptr: Array, genes: Array, values: Array, members: Array, scale: Array, batch: Array, gain: Array, pooled: Array
 ) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...runtime.compiling import scalar_kernel
+from ...runtime.compiling import ordered_kernel
 from ...types import Array, Matrix
 from ..base.counts import BURSTING, as_counts
 from ..base.neighbors import Neighbors
@@ -16,7 +16,7 @@ _SURE = 3.0  # posterior standard deviations
 _SLOWEST = 0.1
 
 
-@scalar_kernel
+@ordered_kernel
 def _add_votes(indptr: Array, genes: Array, values: Array, votes: Array, tallies: Array, sums: Array) -> None:
     """For each cell: its counts times its `votes` in either half of the genes, and times the last of the `tallies`."""
     for cell in range(len(votes)):
