@@ -30,13 +30,7 @@
     }
     x <- lapply(x, .decode, fill)
     if (is.null(x[[".sparse"]])) return(x)
-    # Slot by slot, since new() would check every entry again.
-    x$Dim <- as.integer(x$.sparse)
-    sparse <- new("dgCMatrix")
-    for (name in c("Dim", "x", "i", "p")) {
-        methods::slot(sparse, name) <- x[[name]]
-    }
-    sparse
+    .fromSlots(x$.sparse, x$x, x$i, x$p)
 }
 
 .runJob <- function(core, task, inputs) {

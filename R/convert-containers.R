@@ -49,7 +49,11 @@
         return(.fromSeurat(x))
     }
     loadNamespace("SingleCellExperiment")
-    if (methods::is(x, "SingleCellExperiment")) return(x)
+    if (methods::is(x, "SingleCellExperiment")) {
+        # Objects from before 2020 have other slots.
+        isOld <- SingleCellExperiment::objectVersion(x) < "1.11.3"
+        return(if (isOld) SingleCellExperiment::updateObject(x) else x)
+    }
     if (methods::is(x, "SummarizedExperiment")) {
         sce <- methods::as(x, "SingleCellExperiment")
         SummarizedExperiment::rowData(sce) <- .geneTable(x)

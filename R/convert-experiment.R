@@ -17,36 +17,10 @@
     SummarizedExperiment::rowData(x)
 }
 
-# SingleCellExperiment's accessors check every entry of every sparse assay,
-# several times a call. So they get the object with empty assays and no altExps.
-.hollow <- function(x) {
-    blank <- .zeros(dim(x))
-    assays <- SummarizedExperiment::assays(x, withDimnames = FALSE)
-    if (length(assays)) {
-        blanks <- lapply(assays, function(one) blank)
-        x@assays <- SummarizedExperiment::Assays(blanks)
-    }
-    others <- x@int_colData$altExps
-    if (length(others)) x@int_colData$altExps <- others[, 0]
-    x
-}
-
-.altExpNames <- function(x) {
-    as.character(names(x@int_colData$altExps))
-}
-
-.refilled <- function(hollow, x) {
-    hollow@assays <- x@assays
-    others <- x@int_colData$altExps
-    if (length(others)) hollow@int_colData$altExps <- others
-    hollow
-}
-
 .packParts <- function(x, assays = .assayMap(x),
                        obs = SummarizedExperiment::colData(x),
                        var = .geneTable(x),
-                       dimreds = SingleCellExperiment::reducedDims(.hollow(x)),
-                       graphs = SingleCellExperiment::colPairs(.hollow(x)),
+                       dimreds = .dimreds(x), graphs = .graphs(x),
                        uns = S4Vectors::metadata(x)) {
     lost <- new.env()
     lose <- function(name) assign(name, TRUE, lost)
@@ -59,11 +33,11 @@
         }),
         obs = .pack(obs, lose, "colData"),
         var = .pack(var, lose, "rowData"),
-        obsm = lapply(as.list(dimreds), function(places) {
+        obsm = lapply(dimreds, function(places) {
             .packMatrix(as.matrix(places))
         }),
-        fates = as.character(colnames(as.list(dimreds)[[.fates]])),
-        obsp = lapply(as.list(graphs), .packGraph),
+        fates = as.character(colnames(dimreds[[.fates]])),
+        obsp = lapply(graphs, .packGraph),
         uns = .pack(uns, lose, "metadata")
     )
     if (is.null(parts$uns)) parts$uns <- .pack(list())
@@ -119,12 +93,10 @@
     }
     x <- SingleCellExperiment::SingleCellExperiment(
         colData = table(parts$obs), rowData = table(parts$var, genes),
-        reducedDims = .unpackDimreds(parts),
         metadata = .unpack(parts$uns)
     )
-    if (length(parts$obsp)) {
-        SingleCellExperiment::colPairs(x) <- lapply(parts$obsp, .unpackGraph)
-    }
+    x <- .withDimreds(x, .unpackDimreds(parts))
+    x <- .withGraphs(x, lapply(parts$obsp, .unpackGraph))
     if (length(parts$layers)) {
         x@assays <- SummarizedExperiment::Assays(parts$layers)
     }

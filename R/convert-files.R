@@ -16,6 +16,11 @@
     )
 }
 
+# As saveRDS() without compression, but in the machine's own byte order, which
+# readRDS() takes too. Turning each number round would triple the time.
 .writeObject <- function(x, path) {
-    saveRDS(x, path, compress = FALSE)
+    connection <- file(path, "wb")
+    tryCatch(serialize(x, connection, xdr = FALSE), finally = {
+        if (close(connection) != 0) .refuse("The disk is full.")
+    })
 }

@@ -11,6 +11,15 @@
     )
 }
 
+# Slot by slot, since new() would check every entry again.
+.fromSlots <- function(dims, x, i, p) {
+    sparse <- .zeros(as.integer(dims))
+    sparse@x <- x
+    sparse@i <- i
+    sparse@p <- p
+    sparse
+}
+
 # File-backed matrices are read a block of cells at a time, never whole.
 .readInBlocks <- function(x) {
     cells <- seq_len(ncol(x))
@@ -19,8 +28,7 @@
         .asSparse(methods::as(x[, group, drop = FALSE], "sparseMatrix"))
     })
     gather <- function(part) unlist(lapply(blocks, part), use.names = FALSE)
-    methods::new("dgCMatrix",
-        Dim = dim(x),
+    .fromSlots(dim(x),
         i = gather(function(block) block@i),
         x = gather(function(block) block@x),
         p = c(0L, cumsum(gather(function(block) diff(block@p))))

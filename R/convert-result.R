@@ -10,8 +10,7 @@
 # scater and Seurat expect these of every altExp.
 .usualAssays <- c("counts", "logcounts")
 
-# The altExp, or NULL. altExp() and altExpNames() would first update and check
-# the whole object, which takes longer than most of our work on small data.
+# The altExp, or NULL.
 .result <- function(x) {
     force(x) # S4 dispatch would reword an error in the argument.
     stored <- SingleCellExperiment::int_colData(x)$altExps[[.resultName]]
@@ -35,19 +34,17 @@
 
 .packResult <- function(x, graphs = TRUE) {
     result <- .result(x)
-    hollow <- list(.hollow(x), .hollow(result))
-    both <- function(part) do.call(c, lapply(lapply(hollow, part), as.list))
     own <- S4Vectors::metadata(x)
     uns <- S4Vectors::metadata(result)
     colours <- grep("_colors$", names(own), value = TRUE)
     uns[colours] <- own[colours]
-    pairs <- if (graphs) both(SingleCellExperiment::colPairs)
+    pairs <- if (graphs) c(.graphs(x), .graphs(result))
     assays <- .assayMap(result)
     components <- as.list(SummarizedExperiment::colData(result))
     components <- components[names(components) == .countPCs]
     .packParts(result, assays[!assays %in% .usualAssays],
         obs = SummarizedExperiment::colData(x),
-        dimreds = c(both(SingleCellExperiment::reducedDims), components),
+        dimreds = c(.dimreds(x), .dimreds(result), components),
         graphs = pairs[!duplicated(names(pairs), fromLast = TRUE)],
         uns = uns
     )
@@ -64,18 +61,11 @@
 }
 
 # Embeddings, arrows and graphs join the user's own.
-.storeAdded <- function(given, parts) {
-    x <- .hollow(given)
-    dimreds <- .unpackDimreds(parts)
-    for (name in setdiff(names(dimreds), .countPCs)) {
-        SingleCellExperiment::reducedDim(x, name, withDimnames = FALSE) <-
-            dimreds[[name]]
-    }
-    for (name in intersect(names(parts$obsp), .sharedGraphs)) {
-        SingleCellExperiment::colPair(x, name) <-
-            .unpackGraph(parts$obsp[[name]])
-    }
-    .refilled(x, given)
+.storeAdded <- function(x, parts) {
+    added <- .unpackDimreds(parts)
+    added[[.countPCs]] <- NULL
+    shared <- parts$obsp[names(parts$obsp) %in% .sharedGraphs]
+    .withGraphs(.withDimreds(x, added), lapply(shared, .unpackGraph))
 }
 
 # As altExp<- would, but without its checks of the result's every entry.
@@ -96,7 +86,7 @@
     x <- .storeAdded(x, parts)
     cells <- SummarizedExperiment::colData(x)
     columns <- .unpackColumns(parts$obs)
-    for (name in names(columns)) cells[[name]] <- columns[[name]]
+    cells[names(columns)] <- columns
     x@colData <- cells
     parts$obs$items <- list()
     components <- parts$obsm[[.countPCs]]

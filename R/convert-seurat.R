@@ -48,6 +48,7 @@
 .keptInMisc <- function(x) {
     kept <- x@misc[[.resultName]]
     if (!methods::is(kept, "SingleCellExperiment")) return()
+    if (is.null(.result(kept))) return()
     at <- x[[]][[.cellNumber]]
     if (is.null(at)) at <- match(colnames(x), colnames(kept))
     if (!all(at %in% seq_len(ncol(kept))) || anyDuplicated(at)) return()
@@ -59,21 +60,16 @@
 .withSeuratResult <- function(sce, x) {
     kept <- .keptInMisc(x)
     if (!is.null(kept)) {
-        SingleCellExperiment::altExps(sce) <-
-            SingleCellExperiment::altExps(kept)
-        SingleCellExperiment::colPairs(sce) <-
-            SingleCellExperiment::colPairs(kept)
-        for (name in SingleCellExperiment::reducedDimNames(kept)) {
-            SingleCellExperiment::reducedDim(sce, name) <-
-                SingleCellExperiment::reducedDim(kept, name)
-        }
+        sce <- .withGraphs(.withDimreds(sce, .dimreds(kept)), .graphs(kept))
+        sce <- .withResult(sce, .result(kept))
     } else if (.hasOwnAssay(x)) {
         values <- x@assays[[.resultName]]@data
         remains <- SingleCellExperiment::SingleCellExperiment(list(
             velocity = .laidOut(values, rownames(values), colnames(x))
         ))
         SummarizedExperiment::rowData(remains)[[.ownGeneColumn]] <- NA
-        SingleCellExperiment::altExp(sce, .resultName) <- remains
+        colnames(remains) <- colnames(sce)
+        sce <- .withResult(sce, remains)
     }
     sce
 }

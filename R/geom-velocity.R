@@ -49,9 +49,9 @@ geom_velocity <- function(x, dimred = NULL,
 
 # The embedding and its two axes that hold the plotted points.
 .plottedEmbedding <- function(x, dimred, plotted) {
-    x <- .hollow(x)
-    for (name in if (is.null(dimred)) reducedDimNames(x) else dimred) {
-        places <- as.matrix(reducedDim(x, name))
+    dimreds <- .dimreds(x)
+    for (name in if (is.null(dimred)) names(dimreds) else dimred) {
+        places <- as.matrix(dimreds[[name]])
         axes <- vapply(plotted[c("x", "y")], function(values) {
             some <- utils::head(values[is.finite(values)], 100)
             holds <- apply(places, 2, function(axis) all(some %in% axis))
@@ -61,7 +61,7 @@ geom_velocity <- function(x, dimred = NULL,
     }
     .refuse(
         "The plot's x and y are no embedding of this object (",
-        .quoted(reducedDimNames(x)), ")."
+        .quoted(names(dimreds)), ")."
     )
 }
 
@@ -93,7 +93,7 @@ ggplot_add.kappaVeloLayer <- function(object, plot, ...) {
     drawn <- do.call(.drawn, c(list(object, "picture",
         dimred = shown$name, axes = shown$axes - 1L, show_all = object$show_all
     ), object$marks))
-    places <- reducedDim(.hollow(object$x), shown$name)[, shown$axes]
+    places <- .dimreds(object$x)[[shown$name]][, shown$axes]
     at <- match(
         complex(real = plotted$x, imaginary = plotted$y),
         complex(real = places[, 1], imaginary = places[, 2])

@@ -6,7 +6,7 @@
 # Whether the altExp is what is left of a result of ours.
 .hasRemains <- function(x) {
     result <- .result(x)
-    !is.null(result) && is.null(metadata(result)$kappavelo) && (
+    !is.null(result) && !.hasResult(x) && (
         .cellNumber %in% names(colData(x)) ||
             .ownGeneColumn %in% names(rowData(result))
     )
@@ -53,16 +53,14 @@
     )
 }
 
-.withoutArrows <- function(given, orFates = .hasFates(given)) {
-    x <- .hollow(given)
-    known <- reducedDimNames(x)
+.withoutArrows <- function(x, orFates = .hasFates(x)) {
+    known <- as.character(names(.dimreds(x)))
     arrows <- known %in% paste0("velocity_", known)
     # A conversion writes them in capitals, and may move their embedding away.
-    if (.hasRemains(given)) arrows <- startsWith(tolower(known), "velocity_")
+    if (.hasRemains(x)) arrows <- startsWith(tolower(known), "velocity_")
     derived <- arrows | known %in% if (orFates) .fates
-    reducedDims(x) <- reducedDims(x)[!derived]
-    colPairs(x) <- colPairs(x)[!colPairNames(x) %in% .sharedGraphs]
-    .refilled(x, given)
+    x <- .withDimreds(x, .removals(known[derived]))
+    .withGraphs(x, .removals(.sharedGraphs))
 }
 
 # Arrows and graphs of an earlier run would be taken for the next one's.
@@ -74,14 +72,13 @@
     columns <- names(colData(x))
     fates <- columns[startsWith(columns, .fatePrefix)]
     # as.Seurat() keeps the fates, but not the record that says whose they are.
-    known <- c(columns, reducedDimNames(.hollow(x)))
+    known <- c(columns, names(.dimreds(x)))
     hasAll <- all(c(.states, .fates) %in% known)
     areOurs <- .hasFates(x) || length(fates) || .hasRemains(x) && hasAll
     states <- if (areOurs) .states
     x <- .withoutArrows(x, areOurs)
-    for (name in c(.occasionalColumns, .cellNumber, fates, states)) {
-        x[[name]] <- NULL
-    }
+    gone <- columns %in% c(.occasionalColumns, .cellNumber, fates, states)
+    x@colData <- x@colData[!gone]
     x
 }
 
@@ -121,11 +118,9 @@
         x <- .withoutArrows(x)
         for (name in names(fates)) x[[name]] <- fates[[name]]
         noted <- if (.hasResult(x)) names(metadata(.result(x))[[.checksums]])
-        layouts <- c(X_force = "force", X_veloviz = "VeloViz")[noted]
-        rest <- .hollow(x)
-        kept <- !reducedDimNames(rest) %in% layouts
-        reducedDims(rest) <- reducedDims(rest)[kept]
-        .withResult(.refilled(rest, x), .remains(x, genes))
+        layouts <- c(X_force = "force", X_veloviz = "VeloViz")
+        gone <- .removals(layouts[names(layouts) %in% noted])
+        .withResult(.withDimreds(x, gone), .remains(x, genes))
     })
     columns <- do.call(c, lapply(objects[fitted], function(x) {
         as.list(colData(x))

@@ -27,7 +27,7 @@
 # Seurat plots columns, and would take a reduction of fates for an embedding.
 .fateColumns <- function(sce) {
     if (!.hasFates(sce)) return(list())
-    fates <- reducedDims(.hollow(sce), withDimnames = FALSE)[[.fates]]
+    fates <- .dimreds(sce)[[.fates]]
     columns <- lapply(colnames(fates), function(name) unname(fates[, name]))
     names(columns) <- sprintf("%s%s", .fatePrefix, colnames(fates))
     c(as.list(colData(sce))[intersect(.states, names(colData(sce)))], columns)

@@ -54,10 +54,10 @@
     cells[names(own)] <- own
     x@meta.data <- cells
     x@assays[[.resultName]] <- .velocityAssay(.result(sce))
-    hidden <- reducedDimNames(sce) %in% if (.hasFates(sce)) .fates
-    x@misc[[.resultName]] <- SingleCellExperiment(
-        colData = colData(sce)[0], altExps = altExps(sce),
-        colPairs = colPairs(sce), reducedDims = reducedDims(sce)[hidden]
-    )
-    .withReductions(x, as.list(reducedDims(sce))[!hidden])
+    dimreds <- lapply(.dimreds(sce), `rownames<-`, colnames(sce))
+    hidden <- names(dimreds) %in% if (.hasFates(sce)) .fates
+    kept <- SingleCellExperiment(colData = colData(sce)[0])
+    kept <- .withGraphs(.withDimreds(kept, dimreds[hidden]), .graphs(sce))
+    x@misc[[.resultName]] <- .withResult(kept, .result(sce))
+    .withReductions(x, dimreds[!hidden])
 }

@@ -19,7 +19,7 @@
 # `counts` has the genes to fit, and the cells of `sce`, which gets the result.
 # `keys` name the columns that the fit needs.
 .fit <- function(sce, counts, assays, method, keys, use.dimred = NULL, ...) {
-    dimreds <- as.list(reducedDims(.hollow(sce), withDimnames = FALSE))
+    dimreds <- .dimreds(sce)
     drawable <- vapply(dimreds, ncol, 0L) %in% 2:3
     genes <- rownames(.geneTable(counts))
     if (!length(genes)) genes <- seq_len(nrow(counts))

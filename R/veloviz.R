@@ -76,14 +76,14 @@ setMethod("runVeloViz", "SingleCellExperiment", .runVeloViz)
 #' @export
 velovizGraph <- function(x, as = c("igraph", "nn")) {
     x <- .asExperiment(x)
-    if (!"veloviz_graph" %in% colPairNames(.hollow(x))) {
+    if (is.null(edges <- .graphs(x)[["veloviz_graph"]])) {
         .refuse("There is no VeloViz graph. Run runVeloViz() first.")
     }
     if (match.arg(as) == "nn") {
         input <- list(x = .velocityParts(x))
         return(.unpack(.python("veloviz_neighbors", input)))
     }
-    weights <- colPair(.hollow(x), "veloviz_graph", asSparse = TRUE)
+    weights <- Matrix::t(.packGraph(edges))
     dimnames(weights) <- list(colnames(x), colnames(x))
     igraph::graph_from_adjacency_matrix(weights, weighted = TRUE)
 }

@@ -80,7 +80,8 @@ if (arguments[1] == "all") {
 } else if (arguments[1] == "once") {
     counts <- readVelocity(arguments[2])
     batch <- if (length(arguments) > 2) arguments[3]
-    seconds(kappaVelo(simulateVelocity(n.cells = 300)))
+    warmUp <- simulateVelocity(n.cells = 300)
+    seconds(kappaVelo(warmUp, batch = if (length(batch)) rep(1:2, 150)))
     times <- c(seconds = seconds(
         kappaVelo(counts, clusters = "clusters", batch = batch)
     ))

@@ -70,11 +70,11 @@ def calls(path: Path, scratch: Path, **options: Any) -> Iterator[tuple[str, Call
     vel, suffix = results.pop(), ".zarr" if options.get("lazy") else ".h5ad"
     for tool in (kv.tl.fates, kv.tl.cluster_flow):
         yield tool.__name__, partial(tool, vel)
-    yield "drivers", partial(kv.tl.drivers, vel, vel.obsm["fate_probabilities"].columns[0])
+    yield "drivers", lambda: [kv.tl.drivers(vel, fate) for fate in vel.obsm["fate_probabilities"].columns[:1]]
     yield "compare", partial(kv.tl.compare, vel, "condition", "sample")
     yield "report", partial(kv.report, vel, scratch / "report.html")
     yield "write", partial(kv.write, vel, scratch / f"result{suffix}")
-    del vel
+    vel = None
     command = [Path(sys.executable).with_name("kappavelo"), "run", path, "-o", scratch / f"run{suffix}"]
     batch = ["--batch", "sample"] if "batch_key" in options else []
     yield "kappavelo run", partial(subprocess.run, command + batch, check=True, capture_output=True)

@@ -215,6 +215,16 @@ def test_a_gradient_gives_back_its_potential(rng):
     )
 
 
+@given(seeds)
+def test_edge_values_match_plain_products(rng):
+    points, field = rng.normal(size=(2, 80, 37))
+    graph = Graph.of(points, neighbors.nearest_cells(points, 7))
+    steps = points[graph.head] - points[graph.tail]
+    np.testing.assert_allclose(graph.edge_lengths, np.linalg.norm(steps, axis=1), rtol=1e-5)
+    expected = np.sum(steps * (field[graph.head] + field[graph.tail]), axis=1) / 2
+    np.testing.assert_allclose(graph.along_edges(field), expected, atol=1e-4)
+
+
 def test_a_potential_is_found_on_a_long_chain():
     points = np.arange(9000.0)[:, None]
     chain, height = Graph.of(points, neighbors.nearest_cells(points, 3)), np.sin(points[:, 0] / 20)

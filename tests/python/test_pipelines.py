@@ -1,8 +1,10 @@
 """What `kappa_velo` and `eco_velo` promise for any input."""
 
+import gc
 import os
 import subprocess
 import sys
+import weakref
 from functools import partial
 
 import anndata
@@ -201,3 +203,11 @@ def test_compiling_is_announced_once(tmp_path):
     first, second = (python(code, NUMBA_CACHE_DIR=str(tmp_path)).stderr for _ in range(2))
     assert first.count("Compiling") == 1
     assert not second
+
+
+@pytest.mark.parametrize("options", [{}, {"lazy": True}, {"cluster_key": "clusters", "batch_key": "branch"}])
+def test_a_result_gives_its_memory_back_as_soon_as_it_is_dropped(tree, options, request):
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    dropped = weakref.ref(kv.kappa_velo(tree, **options))
+    assert dropped() is None

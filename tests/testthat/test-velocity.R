@@ -220,3 +220,26 @@ test_that("Seurat 5 layers serve, also when split by sample", {
     found <- unname(kappaVelo(x)$velocity_length)
     expect_equal(found, result$velocity_length)
 })
+
+test_that("slots hold what SingleCellExperiment's accessors would put there", {
+    expect_true(validObject(result, complete = TRUE))
+    expect_identical(.graphs(result), as.list(colPairs(result)))
+    expect_identical(
+        .dimreds(result), as.list(reducedDims(result, withDimnames = FALSE))
+    )
+    again <- result
+    colPair(again, "velocity_transitions") <- colPair(result)
+    expect_identical(colPair(again), colPair(result))
+
+    noted <- counts
+    S4Vectors::mcols(int_colData(noted)$reducedDims)$made_by <- "uwot"
+    kept <- S4Vectors::mcols(reducedDims(kappaVelo(noted)))$made_by
+    expect_identical(kept, c("uwot", NA))
+})
+
+test_that("an object with the slots of an old SingleCellExperiment is fitted", {
+    old <- counts
+    old@int_colData$colPairs <- NULL
+    old@int_metadata$version <- package_version("1.10.0")
+    expect_identical(colPairs(kappaVelo(old)), colPairs(result))
+})

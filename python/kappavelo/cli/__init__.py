@@ -5,6 +5,8 @@ import gc
 import logging
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
@@ -128,6 +130,17 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Garbage collection would take a fifth of the import, and find nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     logging.basicConfig(format="%(message)s")
@@ -137,11 +150,9 @@ def main(arguments: list[str] | None = None) -> int:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
-        gc.disable()  # it would take a fifth of the import, and find nothing
-        from . import commands
+        with _without_collecting():
+            from . import commands
 
-        gc.freeze()
-        gc.enable()
         print(commands.run(options) if options.command == "run" else commands.demo(options.output, options.force))
     except (InputError, OSError) as error:
         print("kappavelo:", *str(error).split(), file=sys.stderr)

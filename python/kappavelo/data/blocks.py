@@ -113,9 +113,9 @@ def dense(block: Matrix) -> Array:
 
 def dense_columns(block: Matrix, *, genes: Array) -> Array:
     """`genes` is a mask."""
-    if is_sparse(block) or genes.all():
-        return dense(only_genes(block, genes) if is_sparse(block) else block)
-    return dense(block).compress(genes, axis=1)
+    if is_sparse(block):
+        return dense(only_genes(block, genes))
+    return dense(block) if genes.all() else dense(block).compress(genes, axis=1)
 
 
 def finite(block: Matrix) -> Array:

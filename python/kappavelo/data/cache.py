@@ -162,7 +162,8 @@ class CellCache:
         with step("Reducing velocities"):
             genes = flow_genes(self.adata)
             sample = take_cells(state, self.shuffled[:SAMPLE_CELLS], partial(dense_columns, genes=genes))
-            components = fit_pca(sample, SPACE_DIMENSIONS, unit_variance=not are_coordinates(sample)).among(genes)
+            scaled = not are_coordinates(sample)
+            components = fit_pca(sample, SPACE_DIMENSIONS, unit_variance=scaled, overwrite=True).among(genes)
             del sample
             blocks = map_cells(partial(_reduce, components=components), state, velocity)
         return Space(*map(np.concatenate, zip(*blocks, strict=True)))

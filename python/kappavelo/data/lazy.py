@@ -5,38 +5,31 @@ which is faster than reading them back from disk.
 """
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import batched, chain, pairwise
-from pathlib import Path
+from itertools import pairwise
 from typing import Any, Protocol
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
-import anndata
 import dask
 import dask.array as da
 import numpy as np
-import zarr
 from dask.delayed import delayed
 from dask.optimization import cull
 from scipy import sparse
 
 from ..core.base.counts import as_counts
 from ..core.base.pooling import PackedCounts, Weights
-from ..errors import InputError
 from ..runtime.threads import in_threads, spans
 from ..types import Array, Matrix, Sparse
 from .blocks import block_of, packed
 
 _TILE_VALUES = 4_000_000  # of a dense block
-_STORED_GENES = 256
-_BLOCKS_AT_ONCE = 8
 _COLUMN_VALUES = 50_000_000  # of a block of genes, were it dense
 
 
-def _client() -> Any:
+def cluster_client() -> Any:
     if "distributed" not in sys.modules:
         return None
     try:
@@ -46,7 +39,7 @@ def _client() -> Any:
 
 
 def compute(tasks: list[Any]) -> list[Any]:
-    if _client() is not None:
+    if cluster_client() is not None:
         return list(dask.compute(*tasks))
     # Our own pool keeps the thread limit, the progress bar and Ctrl-C.
     graph, keys = dict(dask.optimize(*tasks)[0].dask), [task.key for task in tasks]
@@ -54,7 +47,7 @@ def compute(tasks: list[Any]) -> list[Any]:
 
 
 def _held(array: Any) -> Any:
-    return array if _client() is None else array.persist()
+    return array if cluster_client() is None else array.persist()
 
 
 def _call(function: Callable[..., Any], *blocks: Any) -> Any:
@@ -164,7 +157,7 @@ def smoothed(counts: Any, weights: Weights, members: Array) -> Any:
     genes, each with every cell.
     """
     n_cells, n_genes = counts.shape
-    if _client() is None or not isinstance(counts, da.Array):
+    if cluster_client() is None or not isinstance(counts, da.Array):
         known = source_of(counts) if isinstance(counts, da.Array) else None
         return from_source(
             _Means(known if isinstance(known, PackedCounts) else packed(counts), weights, members), n_cells
@@ -188,69 +181,3 @@ def smoothed(counts: Any, weights: Weights, members: Array) -> Any:
         for cells, group in zip(rows, _row_blocks(members, rows), strict=True)
     ]
     return _held(da.block(tiles))
-
-
-def _listing(folder: Path) -> list[tuple[str, int]]:
-    return sorted((str(path.relative_to(folder)), path.stat().st_size) for path in folder.rglob("*") if path.is_file())
-
-
-def check_workers_see(folder: Path) -> None:
-    """Zarr takes chunks that are not there for zeros, so a worker with another disk would go unnoticed."""
-    if (client := _client()) is not None:
-        own = _listing(folder)
-        if blind := [worker for worker, seen in client.run(_listing, folder).items() if seen != own]:
-            raise InputError(
-                f"{len(blind)} of the cluster's workers do not see the files that this process sees in {folder}. "
-                "Keep the input and the output on a file system that all share, under the same path."
-            )
-
-
-def _blocks_in_turn(function: Callable[..., Any], layers: Sequence[Any]) -> Iterator[list[Any]]:
-    for tasks in batched(by_cells(function, layers), _BLOCKS_AT_ONCE, strict=False):
-        yield compute(list(tasks))
-
-
-def write_sparse(group: Any, name: str, layer: Any, options: Mapping[str, Any]) -> None:
-    """Into a group of HDF5 or Zarr. The blocks pass here, a few at a time."""
-    for number, blocks in enumerate(_blocks_in_turn(sparse.csr_matrix, [layer])):
-        if number == 0:
-            first = {"indptr_dtype": np.int64, "chunks": (_TILE_VALUES // 8,), **options}
-            anndata.io.write_elem(group, name, sparse.vstack(blocks, "csr"), dataset_kwargs=first)
-        else:
-            anndata.io.sparse_dataset(group[name]).append(sparse.vstack(blocks, "csr"))
-
-
-def _store_rows(rows: Array, *blocks: Array, targets: Sequence[Any]) -> None:
-    for target, block in zip(targets, blocks, strict=True):
-        target[rows[0] : rows[-1] + 1] = block
-
-
-def _together(*blocks: Array) -> tuple[Array, ...]:
-    return blocks
-
-
-def write_dense(root: Any, layers: Mapping[str, Any]) -> None:
-    """Layers of one height, in one pass, so that what they share is made once. Workers write Zarr themselves."""
-    height, n_rows = next((layer.chunks[0][0], layer.shape[0]) for layer in layers.values())
-    arrays = [np.arange(n_rows), *(layer.rechunk({0: height}) for layer in layers.values())]
-    if isinstance(root, zarr.Group):
-        # Smoothed counts hardly compress, and trying takes longer than making them.
-        settings: dict[str, Any] = {"compressors": None, "config": {"write_empty_chunks": True}}
-        targets = [
-            root.create_array(
-                name, shape=one.shape, dtype=one.dtype, chunks=(height, min(one.shape[1], _STORED_GENES)), **settings
-            )
-            for name, one in layers.items()
-        ]
-        compute(by_cells(partial(_store_rows, targets=targets), arrays))
-        # A worker may have joined since the check.
-        if short := [target.basename for target in targets if target.nchunks_initialized < target.nchunks]:
-            raise InputError(
-                f"Some workers wrote their part of {short[0]!r} to another disk. Use a shared file system."
-            )
-    else:
-        targets = [root.create_dataset(name, layer.shape, layer.dtype) for name, layer in layers.items()]
-        for blocks in chain.from_iterable(_blocks_in_turn(_together, arrays)):
-            _store_rows(*blocks, targets=targets)
-    for target in targets:
-        target.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})

@@ -155,7 +155,7 @@ def read_zarr(path: Path, lazy: bool = False) -> AnnData:
     if not lazy:
         return _checked(anndata.read_zarr(root))
 
-    from ..data.lazy import check_workers_see
+    from ._lazy_stores import check_workers_see
 
     check_workers_see(path.resolve())
 

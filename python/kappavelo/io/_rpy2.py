@@ -1,7 +1,7 @@
 """Whole R objects from Python, through rpy2 and anndata2ri. This never runs under reticulate.
 
-anndata2ri converts the sparse matrices. Its conversion of whole objects renames and drops things,
-so the rest travels as the parts of `parts`, made by the R package's own code.
+anndata2ri converts R's sparse matrices. Its way back sorts every entry again, and its conversion of whole objects
+renames and drops things. So the rest travels as the parts of `parts`, made by the R package's own code.
 """
 
 import sys
@@ -20,7 +20,7 @@ from ..data import memory, slots
 from ..data.host import is_host, result_in, without_result
 from ..errors import InputError
 from ..runtime.progress import log
-from .parts import from_parts, to_parts
+from .parts import from_parts, sparse_slots, to_parts
 
 if TYPE_CHECKING:
     from rpy2.robjects import RS4
@@ -46,9 +46,7 @@ def _r_code() -> Any:
         # anndata2ri's import makes R list its libraries, and warn of each empty one.
         before = rinterface.baseenv["options"](warn=-1)
         try:
-            from anndata2ri import scipy2ri
-
-            scipy2ri.converter.py2rpy(sparse.csc_matrix((1, 1)))
+            import anndata2ri  # noqa: F401
         finally:
             rinterface.baseenv["options"](before)
     except (ImportError, OSError, RuntimeError, ValueError) as error:
@@ -89,21 +87,19 @@ def _to_python(value: Any) -> Any:
 
 
 def _to_r(value: Any) -> Any:
-    from anndata2ri import scipy2ri
     from rpy2 import rinterface
 
     if sparse.issparse(value):
-        return scipy2ri.converter.py2rpy(sparse.csc_matrix(value.T, dtype=np.float64).sorted_indices())
+        return _call(".fromSlots", _to_r(np.array(value.shape[::-1])), *map(_to_r, sparse_slots(value).values()))
     if isinstance(value, Mapping):
         items = rinterface.ListSexpVector([_to_r(item) for item in value.values()])
         items.names = rinterface.StrSexpVector(list(value))
         return items
     if isinstance(value, str | list):
         return rinterface.StrSexpVector([value] if isinstance(value, str) else value)
-    kind, dtype = (
-        (rinterface.IntSexpVector, np.int32) if value.dtype == np.int32 else (rinterface.FloatSexpVector, np.float64)
-    )
-    vector = kind.from_memoryview(np.ascontiguousarray(value, dtype).ravel().data) if value.size else kind([])
+    vector = rinterface.baseenv["vector"]("integer" if value.dtype == np.int32 else "double", float(value.size))
+    if value.size:
+        np.copyto(np.asarray(vector.memoryview()).reshape(value.shape), value)
     if value.ndim > 1:
         vector.do_slot_assign("dim", rinterface.IntSexpVector(value.shape[::-1]))
     return vector

@@ -17,8 +17,9 @@ from scipy import sparse
 from ..data import slots
 from ..data.bases import all_bases, points_key
 from ..data.expression import x_is_users_own
+from ..errors import InputError
 from ..runtime.progress import log
-from ..types import Array
+from ..types import Array, Sparse
 
 type Packed = dict[str, Any]
 type Parts = Mapping[str, Any]
@@ -83,6 +84,19 @@ def unpack(packed: Mapping[str, Any]) -> Any:
     if "dim" in packed:
         return np.asarray(values).reshape(packed["dim"], order="F")
     return values.tolist()[0] if len(values) == 1 else values
+
+
+def sparse_slots(matrix: Sparse) -> dict[str, Array]:
+    """Those of the dgCMatrix that is its transpose."""
+    if (rows := matrix.tocsr()).nnz > np.iinfo(np.int32).max:
+        raise InputError("The counts have more entries than a sparse matrix in R can hold. Work in Python.")
+    if not rows.has_canonical_format:
+        (rows := rows.copy()).sum_duplicates()
+    return {
+        "x": rows.data if rows.dtype.kind == "f" else rows.data.astype(float),
+        "i": rows.indices.astype(np.int32, copy=False),
+        "p": rows.indptr.astype(np.int32),
+    }
 
 
 def r_name(key: str, names: Mapping[str, str]) -> str:

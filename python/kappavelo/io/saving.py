@@ -16,13 +16,10 @@ from anndata import AnnData
 from ..core.base.counts import is_sparse
 from ..data.blocks import is_lazy
 from ..errors import InputError
+from ._chunks import CHUNK_COLUMNS, CHUNK_VALUES, Place, group_named
 from ._rpy2 import write_rds
 from ._storable import storable
 from .output import beside
-
-type Place = tuple[str, str]
-
-_CHUNK_VALUES, _CHUNK_COLUMNS = 2**19, 256
 
 
 class _ForbearingFile(io.FileIO):
@@ -73,27 +70,16 @@ def _write_parts(root: Any, adata: AnnData, waits: Callable[[Any], bool]) -> dic
     return waiting
 
 
-def _group(root: Any, name: str) -> Any:
-    return root if name == "/" else root[name]
-
-
 def _write_lazy(root: Any, layers: dict[Place, Any], sparse_options: dict[str, Any]) -> None:
     if layers:
-        from ..data import lazy
+        from ._lazy_stores import write_layers
 
-        dense = {}
-        for (group, key), layer in layers.items():
-            if is_sparse(layer._meta):
-                lazy.write_sparse(_group(root, group), key, layer, sparse_options)
-            else:
-                dense[f"{group}/{key}".lstrip("/")] = layer
-        for height in {len(layer) for layer in dense.values()}:
-            lazy.write_dense(root, {name: layer for name, layer in dense.items() if len(layer) == height})
+        write_layers(root, layers, sparse_options)
 
 
 def _is_large(value: Any) -> bool:
     is_matrix = is_sparse(value) or (isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype.kind in "biuf")
-    return is_lazy(value) or (is_matrix and value.size > _CHUNK_VALUES)
+    return is_lazy(value) or (is_matrix and value.size > CHUNK_VALUES)
 
 
 def _save_zarr(adata: AnnData, path: Path) -> None:
@@ -109,16 +95,16 @@ def _save_zarr(adata: AnnData, path: Path) -> None:
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).write_bytes(content.as_buffer_like())
     if "distributed" in sys.modules:
-        from ..data.lazy import check_workers_see
+        from ._lazy_stores import check_workers_see
 
         check_workers_see(path)
     root = zarr.open_group(path, mode="r+")
     _write_lazy(root, {name: layer for name, layer in large.items() if is_lazy(layer)}, options)
     for (group, key), matrix in large.items():
         if not is_lazy(matrix):
-            width = min(matrix.shape[1], _CHUNK_COLUMNS)
-            chunks = (_CHUNK_VALUES,) if is_sparse(matrix) else (_CHUNK_VALUES // width, width)
-            anndata.io.write_elem(_group(root, group), key, matrix, dataset_kwargs=options | {"chunks": chunks})
+            width = min(matrix.shape[1], CHUNK_COLUMNS)
+            chunks = (CHUNK_VALUES,) if is_sparse(matrix) else (CHUNK_VALUES // width, width)
+            anndata.io.write_elem(group_named(root, group), key, matrix, dataset_kwargs=options | {"chunks": chunks})
     zarr.consolidate_metadata(path)
 
 

@@ -143,7 +143,7 @@ def pca(
     with working("Principal components", n_threads):
         spliced, cells = batches.matched(adata, slots.SPLICED), shuffled_cells(raw, scale > 0)[:SAMPLE_CELLS]
         sample = take_cells(spliced, cells, transform, scale)
-        components = fit_pca(sample, n_pcs, unit_variance=settings.scales_genes)
+        components = fit_pca(sample, n_pcs, unit_variance=settings.scales_genes, overwrite=True)
         adata.obsm[slots.COUNT_PCS] = per_cell(
             partial(_place, components=components, transform=transform), spliced, scale
         )

@@ -24,7 +24,7 @@ from scipy import sparse
 from ..core.base.sparse_rows import csr
 from ..data import memory
 from ..errors import InputError
-from ..io.parts import unpack
+from ..io.parts import sparse_slots, unpack
 from ..runtime import progress
 from ..runtime.threads import in_threads, spans, using_threads
 from ..types import Array
@@ -144,15 +144,7 @@ class Job(logging.Handler):
     def _encode(self, value: Any) -> Any:
         """Arrays become orders for R to allocate, in the sequence that `fill` expects."""
         if sparse.issparse(value):
-            matrix = value if value.has_sorted_indices else value.sorted_indices()
-            if matrix.nnz > np.iinfo(np.int32).max:
-                raise InputError("The counts have more entries than a sparse matrix in R can hold. Work in Python.")
-            slots = {
-                "x": matrix.data if matrix.dtype.kind == "f" else matrix.data.astype(float),
-                "i": matrix.indices.astype(np.int32, copy=False),
-                "p": matrix.indptr.astype(np.int32),
-            }
-            return {".sparse": [*value.shape[::-1]], **self._encode(slots)}
+            return {".sparse": [*value.shape[::-1]], **self._encode(sparse_slots(value))}
         if isinstance(value, Mapping):
             return {name: self._encode(item) for name, item in value.items()}
         if isinstance(value, np.ndarray):

@@ -144,6 +144,9 @@ def attach(
 def write(x: Parts, path: str, overwrite: bool = False) -> None:
     if slots.RECORD in (adata := from_parts(x)).uns:
         fill_x(adata)
+        # R may have widened them since the fit.
+        for name in {slots.MS, slots.MU, slots.VELOCITY} & set(adata.layers):
+            adata.layers[name] = adata.layers[name].astype(np.float32, copy=False)
     io.write(adata, path, overwrite=overwrite)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from anndata import AnnData
 
+from ..core.base.counts import as_counts
 from ..core.base.vectors import dots, unit
 from ..data import slots
 from ..data.blocks import take_cells
@@ -36,7 +37,7 @@ def split_half_cosines(vel: AnnData, embedding: Array) -> tuple[Array, Array]:
         options.pop("batch_key", None)
 
     def arrows(genes: Array) -> Array:
-        layers = {name: layer[:, genes] for name, layer in zip(COUNT_LAYERS, counts, strict=True)}
+        layers = {name: as_counts(layer[:, genes]) for name, layer in zip(COUNT_LAYERS, counts, strict=True)}
         half = AnnData(obs=obs, var=vel.var.iloc[genes][[]], layers=layers, obsm={"X_shown": embedding[cells]})
         with quietly():
             return unit(run(half, method, with_x=False, **options).obsm[slots.arrows_key("shown")])

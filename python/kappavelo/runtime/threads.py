@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import Context, ContextVar
-from itertools import chain, pairwise, starmap
 from numbers import Integral
 from operator import call
 from typing import Any
@@ -55,9 +54,11 @@ def in_threads[Item, Result](function: Callable[[Item], Result], items: Sequence
 
     # Each thread takes the next item itself, the caller too. Waking a thread for each would cost more than many do.
     def work() -> Iterator[int]:
+        """After each item, it counts all that any thread has done since its last."""
+        n_counted = 0
         while (number := _next(waiting)) is not None:
             results[number] = Context().run(function, items[number])
-            yield len(results)
+            yield from range(n_counted, n_counted := len(results))
 
     def finish(steps: Iterable[object]) -> None:
         try:
@@ -67,9 +68,7 @@ def in_threads[Item, Result](function: Callable[[Item], Result], items: Sequence
 
     with ThreadPoolExecutor(n_threads - 1) as pool:
         helpers = [pool.submit(finish, work()) for _ in range(n_threads - 1)]
-        # After each of its own items, the caller counts all that have been done since its last.
-        done = chain.from_iterable(starmap(range, pairwise(chain([0], work()))))
-        finish(tracked(done, len(items)))
+        finish(tracked(work(), len(items)))
     for helper in helpers:
         helper.result()
     return [results[number] for number in range(len(items))]
@@ -98,6 +97,11 @@ def by_rows(function: Callable[..., Array], *tables: Array) -> Array:
     blocks = row_spans(len(result), max(first.size, *(table[:1].size for table in tables)))
     in_threads(lambda rows: np.copyto(result[rows], function(*(table[rows] for table in tables))), blocks)
     return result
+
+
+def in_place(function: Callable[..., object], *tables: Array) -> None:
+    """A `function` that changes each block of rows of the first table."""
+    in_threads(lambda rows: function(*(table[rows] for table in tables)), row_spans(*tables[0].shape))
 
 
 def summed_by_rows(function: Callable[..., Array], *tables: Array) -> Array:

@@ -11,15 +11,18 @@ from ...runtime.compiling import kernel
 from ...types import Array, Sparse
 from .laplacian import solve
 from .neighbors import Neighbors
-from .sparse_rows import times, with_values
+from .sparse_rows import padded, times, with_values
 from .vectors import lengths, reciprocal
+
+# A compiled sum takes this many values at once, and what is left over one by one.
+_SUMMED = 32
 
 
 @kernel
-def _edge_products(tail: Array, head: Array, points: Array, field: Array, sign: float, products: Array) -> None:
+def _edge_products(tail: Array, head: Array, points: Array, field: Array, sign: np.float32, products: Array) -> None:
     """Each edge's step, times the field at its head plus `sign` times that at its tail."""
     for edge in range(len(tail)):
-        i, j, total = np.uint32(tail[edge]), np.uint32(head[edge]), 0.0
+        i, j, total = np.uint32(tail[edge]), np.uint32(head[edge]), np.float32(0)
         for axis in range(points.shape[1]):
             total += (points[j, axis] - points[i, axis]) * (field[j, axis] + sign * field[i, axis])
         products[edge] = total
@@ -32,7 +35,10 @@ def _row_sums(weights: Sparse) -> Array:
 
 @dataclass(frozen=True)
 class Graph:
-    """Cells at `points`, joined by symmetric weights. Edge values follow the order of `weights.data`."""
+    """Cells at `points`, joined by symmetric weights. Edge values follow the order of `weights.data`.
+
+    Points and fields of vectors are in single precision, and single values at cells or edges in double.
+    """
 
     points: Array
     weights: Sparse
@@ -46,13 +52,15 @@ class Graph:
     def of(cls, points: Array, neighbors: Neighbors) -> Graph:
         points = np.ascontiguousarray(points, np.float64)
         links = neighbors.graph(np.ones(neighbors.index.shape))
+        links.sum_duplicates()
         weights = (links + links.T).tocsr()
         tail = np.repeat(np.arange(len(points), dtype=np.int32), np.diff(weights.indptr))
         degree = _row_sums(weights)
         mean = times(weights, points) / degree[:, None]
         variance = weights @ lengths(points) ** 2 / degree - lengths(mean) ** 2
         variance = np.maximum(variance, 1e-6 * variance.mean() + 1e-30)
-        return cls(points, weights, tail, degree, connected_components(weights, directed=False)[1], mean, variance)
+        component = connected_components(weights, directed=False)[1]
+        return cls(points.astype(np.float32), weights, tail, degree, component, mean.astype(np.float32), variance)
 
     @property
     def head(self) -> Array:
@@ -61,9 +69,18 @@ class Graph:
     def differences(self, values: Array) -> Array:
         return np.asarray(values.take(self.head, 0) - values.repeat(np.diff(self.weights.indptr), 0))
 
+    @cached_property
+    def _pairs(self) -> tuple[Array, Array]:
+        """The edges that lead to a later cell, and those that lead back."""
+        forward = np.flatnonzero(self.tail < self.head)
+        return forward, with_values(self.weights, np.arange(len(self.tail))).T.tocsr().data[forward]
+
     def _products(self, points: Array, field: Array, sign: float) -> Array:
-        products, tables = np.empty(len(self.tail)), [np.ascontiguousarray(one, np.float64) for one in (points, field)]
-        _edge_products(self.tail, self.head, tables[0], tables[1], sign, products)
+        (forward, back), products = self._pairs, np.zeros(len(self.tail))
+        points, field = (padded(np.asarray(table, np.float32), _SUMMED) for table in (points, field))
+        found = np.empty(len(forward))
+        _edge_products(self.tail[forward], self.head[forward], points, field, np.float32(sign), found)
+        products[forward], products[back] = found, -sign * found
         return products
 
     def along_edges(self, field: Array) -> Array:
@@ -104,8 +121,8 @@ class Graph:
     def at_cells(self, edge_values: Array) -> Array:
         """The field that follows the edge values within the directions that the neighbours span."""
         weighted = self._reweighted(edge_values)
-        covariance = times(weighted, self.points) - _row_sums(weighted)[:, None] * self.local_mean
-        return np.asarray(covariance / (self.degree * self.local_variance)[:, None])
+        covariance = times(weighted, self.points) - _row_sums(weighted)[:, None].astype(np.float32) * self.local_mean
+        return np.asarray(covariance / (self.degree * self.local_variance)[:, None].astype(np.float32))
 
     def gradient(self, values: Array) -> Array:
         return self.at_cells(self.differences(values))
@@ -116,10 +133,19 @@ class Graph:
 
     def diffuse(self, values: Array, steps: int = 1) -> Array:
         """Repeated means over neighbours."""
-        share = 1 / self.degree.reshape(-1, *[1] * (values.ndim - 1))
+        shares = self._shares if values.ndim == 1 else self._single_shares
+        values = np.asarray(values, shares.dtype)
         for _ in range(steps):
-            values = times(self.weights, values) * share
+            values = times(shares, values)
         return values
+
+    @cached_property
+    def _shares(self) -> Sparse:
+        return self._reweighted(1 / self.degree[self.tail])
+
+    @cached_property
+    def _single_shares(self) -> Sparse:
+        return with_values(self.weights, self._shares.data.astype(np.float32))
 
     def component_mean(self, values: Array) -> Array:
         """For each cell, the mean over its connected component."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from .sparse_rows import csr, from_blocks, row_span, times
 from .vectors import dots, membership, reciprocal
 
 # Above this many pairs, and points to choose from, an inverted-file index beats comparing them all.
-EXACT_PAIRS, _FEWEST_INDEXED = 10_000**2, 4000
+_EXACT_PAIRS, _FEWEST_INDEXED = 10_000**2, 4000
 QUERY_BLOCK = 256
 _PROBED_LISTS = 24
 # Lists grow with the root of the number of points, up to this size. A query then costs the same in any larger data.
@@ -70,11 +71,15 @@ def _links(index: Array, weights: Array, n_columns: int) -> Sparse:
     return csr(weights.ravel(), index.ravel(), np.arange(len(index) + 1) * index.shape[1], n_columns)
 
 
+def _compare_all(queries: Array, doubled: Array, norms: Array, k: int) -> tuple[Array, Array]:
+    return smallest(len(queries), norms, k, lambda columns: queries @ doubled[columns].T)
+
+
 def _exact_search(reference: Array, k: int) -> Callable[[Array], tuple[Array, Array]]:
     norms, doubled = dots(reference, reference), -2 * reference
 
     def search(queries: Array) -> tuple[Array, Array]:
-        score, index = smallest(len(queries), norms, k, lambda columns: queries @ doubled[columns].T)
+        score, index = _compare_all(queries, doubled, norms, k)
         return score + dots(queries, queries)[:, None], index
 
     return search
@@ -112,15 +117,14 @@ class _InvertedFile:
         n_probed = min(max(_PROBED_LISTS, 4 * k * n_lists // len(reference)), len(self.centres))
         is_long = len(self.centres) >= _FEWEST_INDEXED
         self.probe = _InvertedFile(self.centres, n_probed).search if is_long else _exact_search(self.centres, n_probed)
-        self.reference, self.k = reference, k
+        self.k = k
 
     def search(self, queries: Array) -> tuple[Array, Array]:
         probed = self.probe(queries)[1].astype(np.uint16)
         score, index = smallest_in_lists(queries, self.doubled, self.norms, self.k, self.starts, probed)
-        squared, found = score + dots(queries, queries)[:, None], self.order[index]
         if (short := np.isinf(score[:, -1])).any():
-            squared[short], found[short] = _exact_search(self.reference, self.k)(queries[short])
-        return squared, found
+            score[short], index[short] = _compare_all(queries[short], self.doubled, self.norms, self.k)
+        return score + dots(queries, queries)[:, None], self.order[index]
 
 
 def _search(
@@ -135,13 +139,14 @@ def _search(
     def centred(table: Array, rows: Array) -> Array:
         return np.asarray(table[rows] - centre, np.float32)  # single precision needs small coordinates
 
-    reference = np.concatenate(in_threads(lambda rows: centred(pool, candidates[rows]), row_spans(len(candidates), 64)))
-    if len(queried) * len(reference) <= EXACT_PAIRS or len(reference) < _FEWEST_INDEXED:
+    reference = by_rows(partial(centred, pool), candidates)
+    if len(queried) * len(reference) <= _EXACT_PAIRS or len(reference) < _FEWEST_INDEXED:
         search, n_at_once = _exact_search(reference, k), QUERY_BLOCK
     else:
         lists = _InvertedFile(reference, k)
         # Queries of one block then probe the same few lists.
         search, n_at_once = lists.search, 2 * QUERY_BLOCK
+        del reference
         if is_within:
             queried = candidates[lists.order]
         else:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from ...runtime.compiling import kernel
-from ...runtime.threads import by_rows, summed_by_rows
+from ...runtime.threads import by_rows, in_place, product, summed_by_rows, transposed_product
 from ...types import Array, Matrix
 from .counts import is_sparse
 from .sparse_rows import padded, times
@@ -73,30 +73,35 @@ def mean_and_spread(values: Array) -> tuple[Array, Array]:
     return mean.astype(values.dtype), np.where(spread > 1e-5 * np.abs(mean), spread, 0).astype(values.dtype)
 
 
-def _there_and_back(basis: Array, mean: Array, rows: Array) -> Array:
-    centred = rows - mean
-    return np.asarray((centred @ basis).T @ centred)
+def _there_and_back(basis: Array, rows: Array) -> Array:
+    return np.asarray((rows @ basis).T @ rows)
 
 
 def fit_pca(
-    sample: Array, n_components: int, *, unit_variance: bool = False, weight: Array | None = None
+    sample: Array,
+    n_components: int,
+    *,
+    unit_variance: bool = False,
+    weight: Array | None = None,
+    overwrite: bool = False,
 ) -> Components:
-    """Randomised subspace iteration. Genes are centred, and optionally scaled and weighted."""
+    """Randomised subspace iteration. Genes are centred (in place, with `overwrite`), and may be scaled and weighted."""
     mean, spread = mean_and_spread(sample)
+    in_place(lambda rows: np.subtract(rows, mean, out=rows), sample := sample if overwrite else sample.copy())
     scale = (reciprocal(spread) if unit_variance else np.sign(spread)) * (1 if weight is None else weight)
     scale = scale[:, None].astype(sample.dtype)
     n_components = min(n_components, *sample.shape)
     n_vectors = min(n_components + _EXTRA_VECTORS, *sample.shape)
+
+    def basis_of(spanned: Array) -> Array:
+        return np.asarray(scale * linalg.qr(scale * spanned.T, mode="economic", check_finite=False)[0])
+
     # A start on the cells' side makes the result independent of the order of genes.
-    scores = np.random.default_rng(0).standard_normal((len(sample), n_vectors), np.float32)
-    spanned = summed_by_rows(lambda start, rows: start.T @ (rows - mean), scores, sample)
-    for steps_left in range(_POWER_STEPS, -1, -1):
-        # Centring each block, and scaling the thin factor, spares a copy of the sample.
-        basis = scale * linalg.qr(scale * spanned.T, mode="economic", check_finite=False)[0]
-        if steps_left:
-            spanned = summed_by_rows(partial(_there_and_back, basis, mean), sample)
-    scores = by_rows(lambda rows: (rows - mean) @ basis, sample)
-    precise = scores.astype(np.float64)
+    start = np.random.default_rng(0).standard_normal((len(sample), n_vectors), np.float32)
+    basis = basis_of(transposed_product(start, sample))
+    for _ in range(_POWER_STEPS):
+        basis = basis_of(summed_by_rows(partial(_there_and_back, basis), sample))
+    precise = product(sample, basis).astype(np.float64)
     rotation = linalg.eigh(precise.T @ precise)[1][:, ::-1][:, :n_components]
     rotation *= np.where(np.einsum("ij,ij,ij->j", *[precise @ rotation] * 3) < 0, -1, 1)
     loadings = (basis @ rotation).astype(np.float32)

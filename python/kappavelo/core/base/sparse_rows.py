@@ -1,6 +1,8 @@
 """CSR matrices by blocks of rows, without the copies that SciPy would make."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -12,10 +14,15 @@ from ...types import Array, Sparse
 _VECTOR = 8  # values that the processor takes at once
 
 
+@lru_cache(maxsize=32)
+def _empty(n_rows: int, n_columns: int) -> Sparse:
+    return sparse.csr_matrix((n_rows, n_columns))
+
+
 def csr(values: Array, columns: Array, starts: Array, n_columns: int) -> Sparse:
-    """Around the arrays as they are. SciPy's constructor would copy a part of a larger array."""
-    matrix = sparse.csr_matrix((len(starts) - 1, n_columns), dtype=values.dtype)
-    kind = sparse.get_index_dtype((columns,), maxval=int(starts[-1]))
+    """Around the arrays as they are. SciPy's constructor is slow, and would copy a part of a larger array."""
+    matrix = copy(_empty(len(starts) - 1, n_columns))
+    kind = np.promote_types(columns.dtype, np.int32 if starts[-1] < 2**31 else np.int64)
     matrix.data, matrix.indices, matrix.indptr = values, *(one.astype(kind, copy=False) for one in (columns, starts))
     return matrix
 
@@ -87,6 +94,6 @@ def times(matrix: Sparse, table: Array) -> Array:
     return sums
 
 
-def padded(table: Array) -> Array:
-    """With columns of zeros up to a width that `times` is fastest on."""
-    return np.pad(table, [(0, 0), (0, -table.shape[1] % _VECTOR)])
+def padded(table: Array, multiple: int = _VECTOR) -> Array:
+    """With columns of zeros up to a `multiple`; by default the one that `times` is fastest on."""
+    return np.ascontiguousarray(np.pad(table, [(0, 0), (0, -table.shape[1] % multiple)]))

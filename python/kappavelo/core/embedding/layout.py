@@ -92,7 +92,7 @@ def _lay_out_component(graph: Sparse, points: Array, n_dimensions: int, seed: in
     for done in np.linspace(0, 1, _ROUNDS):
         others = np.ascontiguousarray(xyz[rng.permutation(len(xyz))].T)
         screen = _SCREEN * float(np.clip((done - 0.2) / 0.1, 0, 1))
-        in_threads(partial(push, others=others, screen=screen), spans(len(points), 16_384))
+        in_threads(partial(push, others=others, screen=screen), spans(len(points), 2048))
         motion *= 0.95 * (1 - done**8)
         motion += force * min(1, 5.1 - 5 * done)
         xyz += motion

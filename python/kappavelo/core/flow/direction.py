@@ -43,7 +43,7 @@ class Evidence:
         potential, reach = graph.potential(area), graph.local_variance[:, None]
         # Averaged as a flux, so that what cancels across a lineage stays cancelled.
         flux = graph.diffuse(graph.at_cells(area - graph.differences(potential)) * reach, _LOCAL_STEPS)
-        return cls(potential, graph.tangent(flux / graph.diffuse(reach, _LOCAL_STEPS)))
+        return cls(potential, graph.tangent(flux / graph.diffuse(graph.local_variance, _LOCAL_STEPS)[:, None]))
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _cycling(graph: Graph, first: Evidence, second: Evidence) -> Array:
 
 def _cycle_plane(rotation: Array) -> Array:
     """A matrix that keeps of a vector what lies in the few directions that the rotation takes."""
-    variance, axes = np.linalg.eigh(rotation.T @ rotation)
+    variance, axes = np.linalg.eigh((rotation.T @ rotation).astype(np.float64))
     kept = variance**2 * reciprocal(variance**2 + (_SMALLEST_AXIS * variance.sum()) ** 2)
     return np.asarray(axes * kept @ axes.T)
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ...runtime.threads import by_rows, in_threads, product, row_spans, summed_by_rows, transposed_product
+from ...runtime.threads import by_rows, in_place, product, summed_by_rows, transposed_product
 from ...types import Array
 from ..base.graph import Graph
 from ..base.neighbors import Neighbors
@@ -29,15 +29,11 @@ class Standardised:
     spread: Array
 
     @classmethod
-    def of(cls, smoothed: Array) -> Standardised:
-        """It takes over the array."""
-        mean, spread = mean_and_spread(smoothed)
+    def of(cls, smoothed: Array, moments: tuple[Array, Array] | None = None) -> Standardised:
+        """It takes over the array. `moments` are its mean and spread, if those are known."""
+        mean, spread = moments or mean_and_spread(smoothed)
         per_spread = reciprocal(spread)
-
-        def standardise(rows: slice) -> None:
-            np.multiply(np.subtract(block := smoothed[rows], mean, out=block), per_spread, out=block)
-
-        in_threads(standardise, row_spans(*smoothed.shape))
+        in_place(lambda rows: np.multiply(np.subtract(rows, mean, out=rows), per_spread, out=rows), smoothed)
         return cls(smoothed, mean * per_spread, spread)
 
     def sampling_variance(self, noise: float) -> Array:
@@ -104,16 +100,17 @@ def _decoder(coordinates: Array) -> Array:
 
 
 def flow_inputs(ms: Array, mu: Array, genes: Array, neighbors: Neighbors, noise: float) -> FlowInputs:
-    """`mu` holds only the `genes`. `noise` is the sampling variance of a smoothed value, per unit of that value."""
+    """`mu` holds only the `genes`, and is taken over. `noise` is the sampling variance per unit of a smoothed value."""
     ms, others = (by_rows(partial(np.compress, kept, axis=1), ms) for kept in (genes, ~genes))
-    share = Share.from_moments(*mean_and_spread(ms), mean_and_spread(mu)[0], noise)
+    share = Share.from_moments(*(moments := mean_and_spread(ms)), mean_and_spread(mu)[0], noise)
     cell_share, level = by_rows(share.of, ms, mu), product(ms, share.per_s)
-    s, u = Standardised.of(ms), Standardised.of(by_rows(np.divide, mu, cell_share[:, None]))
+    in_place(lambda rows, own: np.divide(rows, own, out=rows), mu, cell_share[:, None])
+    s, u = Standardised.of(ms, moments), Standardised.of(mu)
     correlation = summed_by_rows(partial(np.einsum, "ij,ij->j"), s.values, u.values) / len(ms)
     # A gene counts as far as its layers vary beyond sampling noise, and together.
     s_signal, u_signal = (np.clip(1 - layer.sampling_variance(noise), 0.01, 1) for layer in (s, u))
     weight = s_signal * u_signal * np.maximum(correlation, 0) + 1e-6
-    projection = fit_pca(s.values, N_COMPONENTS, weight=np.sqrt(weight)).loadings
+    projection = fit_pca(s.values, N_COMPONENTS, weight=np.sqrt(weight), overwrite=True).loadings
     projection = np.pad(projection, [(0, 0), (0, N_COMPONENTS - projection.shape[1])])
     coordinates, leading = product(s.values, projection), projection[:, :STATE_COMPONENTS]
     unspliced_state = (product(u.values, leading) + u.mean @ leading) * reciprocal(level)[:, None]
