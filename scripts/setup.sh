@@ -50,7 +50,7 @@ need_venv() {
     [ ! -e "$stamp" ] || return 0
     echo "Installing Python packages in $folder"
     [ -x "$folder/bin/pip" -a -x "$folder/bin/$python" ] || "$python" -m venv --clear "$folder"
-    "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
+    "$folder/bin/pip" install --quiet --no-compile --disable-pip-version-check "$@"
     touch "$stamp"
 }
 
@@ -69,9 +69,11 @@ copy_sources() {
         --exclude='*.o' --exclude='*.so' . | tar --extract --directory "$1"
 }
 
+# need_r_package [TARBALL]
 need_r_package() {
     export R_LIBS=$PWD/.r-library RETICULATE_PYTHON=$PWD/.venv/bin/python
     mkdir -p "$R_LIBS"
     need_reticulate
-    R CMD INSTALL --clean --library="$R_LIBS" . >"$R_LIBS/install.log" 2>&1 || { cat "$R_LIBS/install.log"; return 1; }
+    R CMD INSTALL --clean --library="$R_LIBS" "${1:-.}" >"$R_LIBS/install.log" 2>&1 ||
+        { cat "$R_LIBS/install.log"; return 1; }
 }

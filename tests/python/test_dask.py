@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import kappavelo as kv
 import pytest
@@ -27,7 +28,7 @@ def in_memory(store):
     return kv.kappa_velo(kv.read(store))
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cluster():
     with distributed.LocalCluster(
         n_workers=3, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
@@ -73,6 +74,30 @@ def test_lazy_batches_match_those_in_memory_and_do_not_follow_the_input(cluster)
     assert_same(alone.layers, expected.layers, 1e-4)
 
 
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_the_steps_after_a_lazy_fit_match_those_in_memory(cluster, on_cluster):
+    counts = kv.simulate.experiment(n_cells=150, n_genes=200)
+    counts.obs["day"] = counts.obs["true_time"] // 5
+
+    def findings(lazy):
+        vel = kv.kappa_velo(counts, cluster_key="clusters", batch_key="sample", time_key="day", lazy=lazy)
+        kv.tl.fates(vel)
+        kv.tl.veloviz(vel)
+        fates = vel.obsm["fate_probabilities"]
+        return {
+            "fates": fates,
+            "drivers": kv.tl.drivers(vel, fates.columns[0])["score"].sort_index(),
+            "flow": kv.tl.cluster_flow(vel)["flow"],
+            "comparison": kv.tl.compare(vel, "condition", "sample").genes["effect"].sort_index(),
+            "veloviz": vel.obsp["veloviz_graph"].sum(axis=1).mean(),
+            "course": kv.pl.heatmap(vel).images[0].get_array().mean(axis=0),
+        }
+
+    with distributed.Client(cluster) if on_cluster else nullcontext():
+        found = findings(True)
+    assert_same(found, findings(False), 1e-2)
+
+
 def test_a_result_read_lazily_still_works(result, tmp_path):
     kv.write(result, tmp_path / "vel.zarr")
     lazy = kv.read(tmp_path / "vel.zarr", lazy=True)
@@ -103,6 +128,7 @@ def test_the_command_line_survives_a_killed_worker(store, in_memory, cluster, tm
         assert held[busiest]
         os.kill(client.run(os.getpid)[busiest], 9)
         log = process.stderr.read()
+        client.wait_for_workers(len(held))
     assert process.returncode == 0, log
     assert_saved_alike(tmp_path / "vel.zarr", in_memory)
 
@@ -118,17 +144,18 @@ def test_relative_paths_and_an_h5ad_work_on_a_cluster(store, in_memory, cluster,
 
 
 def test_a_worker_that_sees_another_folder_stops_the_run_before_the_work(store, cluster, tmp_path, monkeypatch, capsys):
-    def hide(folder):
+    def hide(*folders):
         from pathlib import Path
 
-        Path.rglob = lambda path, pattern: [] if path.is_relative_to(folder) else path.glob(f"**/{pattern}")
+        Path.rglob = lambda path, pattern: [] if any(map(path.is_relative_to, folders)) else path.glob(f"**/{pattern}")
 
     monkeypatch.delattr("kappavelo.pipelines.run")
+    command = ["run", str(store), "-o", str(tmp_path / "vel.zarr"), "--scheduler", cluster.scheduler_address]
     for folder in (tmp_path, store):
         with distributed.Client(cluster) as client:
             client.run(hide, folder, workers=list(client.nthreads())[:1])
-        assert (
-            main(["run", str(store), "-o", str(tmp_path / "vel.zarr"), "--scheduler", cluster.scheduler_address]) == 1
-        )
+            status = main(command)
+            client.run(hide)
+        assert status == 1
         assert f"do not see the files that this process sees in {folder}" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())

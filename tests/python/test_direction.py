@@ -1,5 +1,7 @@
 """The shared flow, against known truth."""
 
+from functools import cache
+
 import anndata
 import kappavelo as kv
 import numpy as np
@@ -10,24 +12,31 @@ from mixtures import at_once, side_by_side, static_gradient
 from scipy.stats import spearmanr
 
 
+@cache
+def scores_of(shape, seed):
+    """Each cell's columns, with its cosine to the truth and its true speed; and the verdict."""
+    vel = kv.kappa_velo(simulation := kv.simulate.counts(shape, random_state=seed))
+    speed = np.linalg.norm(simulation.layers["true_velocity"], axis=1)
+    return vel.obs.assign(cosine=kv.metrics.cosine(vel, simulation), true_speed=speed), verdict(vel)
+
+
 @pytest.mark.parametrize(("shape", "least"), [("line", 0.9), ("tree", 0.88), ("cycle", 0.93), ("burst", 0.84)])
 def test_velocities_follow_the_truth(shape, least):
     scores = []
     for seed in SEEDS:
-        vel = kv.kappa_velo(simulation := kv.simulate.counts(shape, random_state=seed))
-        scores.append(kv.metrics.cosine(vel, simulation).mean())
-        assert verdict(vel)["supported"]
-        assert vel.obs["velocity_confidence"].median() > 0.5
+        cells, direction = scores_of(shape, seed)
+        scores.append(cells["cosine"].mean(skipna=False))
+        assert direction["supported"]
+        assert cells["velocity_confidence"].median() > 0.5
     assert np.mean(scores) >= least
 
 
 def test_pseudotime_and_length_follow_the_truth_on_a_tree():
     with_speed = []
     for seed in range(20):  # the correlation differs much from tree to tree
-        cells = kv.kappa_velo(simulation := kv.simulate.counts("tree", random_state=seed)).obs
+        cells, _ = scores_of("tree", seed)
         assert spearmanr(cells["velocity_pseudotime"], cells["true_time"])[0] >= 0.95
-        speed = np.linalg.norm(simulation.layers["true_velocity"], axis=1)
-        with_speed.append(spearmanr(cells["velocity_length"], speed)[0])
+        with_speed.append(spearmanr(cells["velocity_length"], cells["true_speed"])[0])
     assert np.mean(with_speed) >= 0.8
 
 

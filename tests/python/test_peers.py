@@ -44,14 +44,20 @@ def test_scvelos_confidence_is_not_drawn_as_ours(resting):
     assert kv.pl.confidence(vel).collections[0].get_array().max() < 0.5
 
 
-def test_cellrank_finds_endocrine_terminal_states(pancreas_result):
-    kernel = cellrank.kernels.VelocityKernel(pancreas_result.copy()).compute_transition_matrix(show_progress_bar=False)
+@pytest.fixture(scope="module")
+def half_pancreas(pancreas):
+    """Without SLEPc, CellRank's time grows with the cube of the cells."""
+    return kv.kappa_velo(pancreas[::2], cluster_key="clusters")
+
+
+def test_cellrank_finds_endocrine_terminal_states(half_pancreas):
+    kernel = cellrank.kernels.VelocityKernel(half_pancreas.copy()).compute_transition_matrix(show_progress_bar=False)
     estimator = cellrank.estimators.GPCCA(kernel).fit(cluster_key="clusters", n_states=5).predict_terminal_states()
     states = {state.split("_")[0] for state in estimator.terminal_states.cat.categories}
     assert {"Alpha", "Beta"} <= states
 
 
-@pytest.mark.parametrize("data", ["result", "pancreas_result"])
+@pytest.mark.parametrize("data", ["result", "half_pancreas"])
 def test_cellrank_runs_on_our_transitions(data, request):
     kv.tl.fates(vel := request.getfixturevalue(data).copy())
     kernel = cellrank.kernels.PrecomputedKernel(vel, obsp_key="velocity_transitions")
