@@ -97,9 +97,8 @@ KINDS = {
 
 if __name__ == "__main__":
     logging.getLogger("kappavelo").setLevel(logging.ERROR)
-    column(line, 300)
+    steps = column(line, 300, batch_key="sample")
     for size in map(int, sys.argv[1:] or [500, 10_000, 100_000]):
-        columns = {kind: measure(size) for kind, measure in KINDS.items()}
-        header(f"{size:,} cells, seconds", *next(iter(columns.values())))
-        for kind, seconds in columns.items():
-            row(kind, *seconds.values())
+        header(f"{size:,} cells, seconds", *steps)
+        for kind, measure in KINDS.items():
+            row(kind, *measure(size).values())
