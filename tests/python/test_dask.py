@@ -6,10 +6,12 @@ import sys
 from contextlib import nullcontext
 
 import kappavelo as kv
+import numpy as np
 import pytest
 from helpers import assert_same, assert_same_result
 from kappavelo.cli import main
 from kappavelo.data.cache import CellCache
+from kappavelo.data.lookup import column
 from kappavelo.data.provenance import State
 
 distributed = pytest.importorskip("distributed")
@@ -72,6 +74,10 @@ def test_lazy_batches_match_those_in_memory_and_do_not_follow_the_input(cluster)
         assert_same(kv.kappa_velo(counts, batch_key="sample", lazy=True).layers, expected.layers, 1e-4)
     counts.layers["spliced"].data *= 2
     assert_same(alone.layers, expected.layers, 1e-4)
+    for name in ("spliced", "Ms", "Mu", "velocity"):
+        genes = [0, 1, alone.n_vars // 2, alone.n_vars // 2 + 1, int(expected.X.sum(axis=0).argmax()), alone.n_vars - 1]
+        found = np.column_stack([column(alone.layers[name], gene) for gene in genes])
+        assert_same(found, expected.layers[name][:, genes], 1e-4)
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])

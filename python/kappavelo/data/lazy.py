@@ -115,6 +115,9 @@ class _Means:
     def rows(self, cells: Array) -> Array:
         return self.counts.pool(self.weights, self.members[cells])
 
+    def column(self, gene: int) -> Array:
+        return self.counts.of_gene(gene).pool(self.weights.of_genes(slice(gene, gene + 1)), self.members)
+
 
 # By the names of their lazy layers, which keep them alive. A layer that is changed gets a new name.
 _sources: WeakValueDictionary[str, RowSource] = WeakValueDictionary()
@@ -123,6 +126,12 @@ _sources: WeakValueDictionary[str, RowSource] = WeakValueDictionary()
 def source_of(layer: Any) -> RowSource | None:
     """What can make any rows of the layer without their blocks."""
     return _sources.get(layer.name)
+
+
+def column(layer: Any, gene: int) -> Matrix:
+    """Smoothed counts make it without their other genes."""
+    source = source_of(layer)
+    return source.column(gene) if isinstance(source, _Means) else layer[:, [gene]].compute()
 
 
 def _block_height(n_genes: int) -> int:

@@ -1,7 +1,6 @@
 """Reading cells, genes, layers and the neighbour graph out of an AnnData."""
 
 from difflib import get_close_matches
-from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -60,8 +59,11 @@ def gene_values(adata: AnnData, gene: str, layer: str) -> Array:
 
 
 def column(layer: Matrix, position: int) -> Array:
-    values: Any = layer[:, [position]]
-    return dense(values.compute() if is_lazy(values) else values)[:, 0]
+    if is_lazy(layer):
+        from . import lazy
+
+        return dense(lazy.column(layer, position))[:, 0]
+    return dense(layer[:, [position]])[:, 0]
 
 
 def stored_neighbors(adata: AnnData) -> Neighbors:

@@ -141,6 +141,10 @@ class PackedCounts:
         _unpack(halves, rest.indptr, rest.indices, rest.data, starts, at, found)
         return csr(found[: starts[-1]], at[: starts[-1]], starts, rest.shape[1])
 
+    def of_gene(self, gene: int) -> PackedCounts:
+        is_high, byte = divmod(gene, self.halves.shape[1])
+        return PackedCounts(self.halves[:, [byte]] >> 4 * int(is_high) & _LARGEST, self.rest[:, [gene]])
+
     def pool(self, weights: Weights, members: Array) -> Array:
         """For each row of `members`, the mean of those cells' weighted counts.
 
