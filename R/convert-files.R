@@ -17,10 +17,10 @@
 }
 
 # As saveRDS() without compression, but in the machine's own byte order, which
-# readRDS() takes too. Turning each number round would triple the time.
+# readRDS() takes too. Turning each number round would double the time.
 .writeObject <- function(x, path) {
     connection <- file(path, "wb")
     tryCatch(serialize(x, connection, xdr = FALSE), finally = {
-        if (close(connection) != 0) .refuse("The disk is full.")
+        if (isTRUE(close(connection) != 0)) .refuse("The disk is full.")
     })
 }

@@ -28,7 +28,8 @@
         .asSparse(methods::as(x[, group, drop = FALSE], "sparseMatrix"))
     })
     gather <- function(part) unlist(lapply(blocks, part), use.names = FALSE)
-    .fromSlots(dim(x),
+    methods::new("dgCMatrix",
+        Dim = dim(x),
         i = gather(function(block) block@i),
         x = gather(function(block) block@x),
         p = c(0L, cumsum(gather(function(block) diff(block@p))))
