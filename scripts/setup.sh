@@ -69,11 +69,9 @@ copy_sources() {
         --exclude='*.o' --exclude='*.so' . | tar --extract --directory "$1"
 }
 
-# need_r_package [TARBALL]
 need_r_package() {
     export R_LIBS=$PWD/.r-library RETICULATE_PYTHON=$PWD/.venv/bin/python
     mkdir -p "$R_LIBS"
     need_reticulate
-    R CMD INSTALL --clean --library="$R_LIBS" "${1:-.}" >"$R_LIBS/install.log" 2>&1 ||
-        { cat "$R_LIBS/install.log"; return 1; }
+    R CMD INSTALL --clean --library="$R_LIBS" . >"$R_LIBS/install.log" 2>&1 || { cat "$R_LIBS/install.log"; return 1; }
 }
