@@ -16,7 +16,7 @@
 
 .dimredName <- function(x, dimred) {
     if (is.null(dimred)) return()
-    known <- as.character(names(.dimreds(x)))
+    known <- .dimredNames(x)
     if (is.numeric(dimred)) dimred <- known[dimred]
     alike <- known[tolower(known) %in% tolower(dimred)]
     if (length(alike) == 1) dimred <- alike

@@ -10,6 +10,10 @@
     as.list(x@int_colData$reducedDims)
 }
 
+.dimredNames <- function(x) {
+    as.character(names(x@int_colData$reducedDims))
+}
+
 .graphs <- function(x) {
     lapply(as.list(x@int_colData$colPairs), methods::slot, "hits")
 }

@@ -54,7 +54,7 @@
 }
 
 .withoutArrows <- function(x, orFates = .hasFates(x)) {
-    known <- as.character(names(.dimreds(x)))
+    known <- .dimredNames(x)
     arrows <- known %in% paste0("velocity_", known)
     # A conversion writes them in capitals, and may move their embedding away.
     if (.hasRemains(x)) arrows <- startsWith(tolower(known), "velocity_")
@@ -72,7 +72,7 @@
     columns <- names(colData(x))
     fates <- columns[startsWith(columns, .fatePrefix)]
     # as.Seurat() keeps the fates, but not the record that says whose they are.
-    known <- c(columns, names(.dimreds(x)))
+    known <- c(columns, .dimredNames(x))
     hasAll <- all(c(.states, .fates) %in% known)
     areOurs <- .hasFates(x) || length(fates) || .hasRemains(x) && hasAll
     states <- if (areOurs) .states

@@ -132,7 +132,7 @@ def run(
         )
         whole, is_cell = vel, _few_cells(vel, method, lazy)
         if is_cell is not None:
-            vel, lazy = whole[is_cell].copy(), False
+            vel, lazy = slots.detached(whole[is_cell]), False
             given |= {"root": given["root"][is_cell]} if "root" in given else {}
         _check_memory(vel, method, lazy, with_x)
         if filter_first:

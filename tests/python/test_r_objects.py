@@ -1,6 +1,7 @@
 """The rpy2 route against real R, and against the R package's reticulate route."""
 
 import os
+import resource
 import subprocess
 import sys
 
@@ -124,3 +125,16 @@ def test_reading_and_writing_r_files_prints_nothing(tree, tmp_path):
     environment = os.environ | {"R_LIBS_USER": str(tmp_path / "empty")}
     done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, env=environment, check=True)
     assert done.stderr == b""
+
+
+def test_a_full_disk_leaves_the_earlier_rds_file(result, tmp_path):
+    (path := tmp_path / "result.rds").write_text("earlier")
+    kv.to_sce(result)  # R loads its packages before files are limited
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, limits[1]))
+    try:
+        with pytest.raises(kv.InputError, match=r"result\.rds cannot be written"):
+            kv.write(result, path, overwrite=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]

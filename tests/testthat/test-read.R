@@ -37,6 +37,13 @@ test_that("a damaged file is named", {
     }
 })
 
+test_that("a velocity of one's own is written with all its digits", {
+    thirds <- velocityOf(result) / 3
+    assay(altExp(result), "velocity") <- thirds
+    writeVelocity(result, path <- tempfile(fileext = ".h5ad"))
+    expect_identical(velocityOf(readVelocity(path)), thirds)
+})
+
 test_that("a written result comes back, and replaces only its like", {
     fated <- runFates(result)
     path <- tempfile(fileext = ".h5ad")

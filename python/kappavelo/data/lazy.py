@@ -105,6 +105,8 @@ def by_genes(
 class RowSource(Protocol):
     def rows(self, cells: Array) -> Matrix: ...
 
+    def column(self, gene: int) -> Matrix: ...
+
 
 @dataclass(frozen=True)
 class _Means:
@@ -129,9 +131,8 @@ def source_of(layer: Any) -> RowSource | None:
 
 
 def column(layer: Any, gene: int) -> Matrix:
-    """Smoothed counts make it without their other genes."""
-    source = source_of(layer)
-    return source.column(gene) if isinstance(source, _Means) else layer[:, [gene]].compute()
+    """A source makes it without the other genes."""
+    return layer[:, [gene]].compute() if (source := source_of(layer)) is None else source.column(gene)
 
 
 def _block_height(n_genes: int) -> int:

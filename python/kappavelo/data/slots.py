@@ -74,6 +74,13 @@ def named_layers(adata: AnnData) -> dict[str, Any]:
     return {name: layer for name, layer in adata.layers.items() if name is not None}
 
 
+def detached(view: AnnData) -> AnnData:
+    """A copy. The view is emptied: it refers to itself, and would hold its parent until the next full collection."""
+    copy = view.copy()
+    vars(view).clear()
+    return copy
+
+
 def check_annotation_in_memory(adata: AnnData) -> None:
     if not isinstance(adata.obs, pd.DataFrame) or not isinstance(adata.var, pd.DataFrame):
         raise InputError(

@@ -179,9 +179,7 @@ def filter_genes(adata: AnnData, *, lazy: bool = False, n_threads: int | None = 
     # anndata would copy each layer twice.
     for name in slots.named_layers(adata):
         del adata.layers[name]
-    adata._init_as_actual((view := adata[:, genes]).copy())
-    # A view refers to itself, and would hold the finished result in memory until Python's next full collection.
-    vars(view).clear()
+    adata._init_as_actual(slots.detached(adata[:, genes]))
     with working("Filtering genes", n_threads):
         for name in list(layers):
             layer = layers.pop(name)

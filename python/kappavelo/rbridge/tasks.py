@@ -11,7 +11,7 @@ from .. import io, metrics, pipelines, simulate, tl
 from ..core.base.counts import as_counts
 from ..core.base.neighbors import nearest_cells
 from ..data import checks, slots, verdicts
-from ..data.blocks import finite, per_cell
+from ..data.blocks import dense, finite, map_cells, per_cell
 from ..data.cache import CellCache
 from ..data.counts import named_counts
 from ..data.expression import fill_x
@@ -25,7 +25,7 @@ from ..pl.geometry import graph_edges
 from ..runtime.progress import log
 from ..tl.current import judged
 from ..tl.veloviz_space import common_components, observed_states, scaled_states
-from ..types import AmbiguousRule, Array, FilePath, Sources
+from ..types import AmbiguousRule, Array, FilePath, Matrix, Sources
 from .joined import rejoined
 
 
@@ -141,12 +141,22 @@ def attach(
     return {"layers": matched.layers, "matched": pack(matched.tally)}
 
 
+def _is_single(block: Array) -> bool:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.array_equal(block.astype(np.float32), block, equal_nan=True)
+
+
+def _as_fitted(layer: Matrix) -> Matrix:
+    """In single precision, if R has only widened it since the fit. A user's own doubles keep their digits."""
+    is_widened = isinstance(layer, np.ndarray) and layer.dtype == np.float64 and all(map_cells(_is_single, layer))
+    return dense(layer) if is_widened else layer
+
+
 def write(x: Parts, path: str, overwrite: bool = False) -> None:
     if slots.RECORD in (adata := from_parts(x)).uns:
         fill_x(adata)
-        # R may have widened them since the fit.
         for name in {slots.MS, slots.MU, slots.VELOCITY} & set(adata.layers):
-            adata.layers[name] = adata.layers[name].astype(np.float32, copy=False)
+            adata.layers[name] = _as_fitted(adata.layers[name])
     io.write(adata, path, overwrite=overwrite)
 
 

@@ -119,7 +119,7 @@ def _without_droplets(vel: AnnData) -> AnnData:
     """Where most barcodes are no cells, drawing them would take most of the time."""
     if 2 * (usable := usable_cells(vel)).sum() >= vel.n_obs or host_of(vel) is not None:
         return vel
-    cells = stand_in(vel)[usable].copy()
+    cells = slots.detached(stand_in(vel)[usable])
     if (found := slots.record(cells)["direction"]).get("n_cells") == vel.n_obs:
         found["n_cells"] = cells.n_obs
     return cells

@@ -70,16 +70,17 @@ class Graph:
         return np.asarray(values.take(self.head, 0) - values.repeat(np.diff(self.weights.indptr), 0))
 
     @cached_property
-    def _pairs(self) -> tuple[Array, Array]:
-        """The edges that lead to a later cell, and those that lead back."""
+    def _pairs(self) -> tuple[Array, Array, Array, Array]:
+        """The edges that lead to a later cell, those that lead back, and the former's tails and heads."""
         forward = np.flatnonzero(self.tail < self.head)
-        return forward, with_values(self.weights, np.arange(len(self.tail))).T.tocsr().data[forward]
+        back = with_values(self.weights, np.arange(len(self.tail))).T.tocsr().data[forward]
+        return forward, back, self.tail[forward], self.head[forward]
 
     def _products(self, points: Array, field: Array, sign: float) -> Array:
-        (forward, back), products = self._pairs, np.zeros(len(self.tail))
+        (forward, back, tail, head), products = self._pairs, np.zeros(len(self.tail))
         points, field = (padded(np.asarray(table, np.float32), _SUMMED) for table in (points, field))
         found = np.empty(len(forward))
-        _edge_products(self.tail[forward], self.head[forward], points, field, np.float32(sign), found)
+        _edge_products(tail, head, points, field, np.float32(sign), found)
         products[forward], products[back] = found, -sign * found
         return products
 

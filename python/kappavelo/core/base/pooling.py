@@ -145,6 +145,9 @@ class PackedCounts:
         is_high, byte = divmod(gene, self.halves.shape[1])
         return PackedCounts(self.halves[:, [byte]] >> 4 * int(is_high) & _LARGEST, self.rest[:, [gene]])
 
+    def column(self, gene: int) -> Sparse:
+        return self.of_gene(gene).rows(np.arange(len(self.halves)))
+
     def pool(self, weights: Weights, members: Array) -> Array:
         """For each row of `members`, the mean of those cells' weighted counts.
 
