@@ -35,13 +35,12 @@ def comparison_header() -> None:
 
 
 def steady() -> None:
-    """The two take turns, so that a change in the host's load meets both."""
+    """The two take three turns, so that a change in the host's load meets both."""
     comparison_header()
-    sets = {"pancreas": (real_path("pancreas"), 3, 3)}
-    sets |= {name: (real_path(name), 1, 3) for name in ("pancreas_739", "brain_e18", "dentate_100")}
-    for data, (path, n_turns, n_repeats) in (sets | {"10,000 cells": (simulated(10_000), 1, 1)}).items():
+    sets = {name: (real_path(name), 3) for name in ("pancreas", "pancreas_739", "brain_e18", "dentate_100")}
+    for data, (path, n_repeats) in (sets | {"10,000 cells": (simulated(10_000), 1)}).items():
         measure("κ-velo", path, 0)  # fills the kernel cache
-        turns = [(measure(STEADY, path, n_repeats), measure("κ-velo", path)) for _ in range(n_turns)]
+        turns = [(measure(STEADY, path, n_repeats), measure("κ-velo", path, n_repeats)) for _ in range(3)]
         compare(data, STEADY, *(medians(list(runs)) for runs in zip(*turns, strict=True)))
 
 
