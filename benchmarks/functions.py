@@ -138,14 +138,16 @@ def shell() -> None:
         "run --report": ["--report", SCRATCH / "report.html"],
     }
 
+    def run(path: Path, *more: Any) -> float:
+        # A new file each time: an old one would first be read, to see that it is ours to replace.
+        (output := SCRATCH / "out.h5ad").unlink(missing_ok=True)
+        return command("run", path, "-o", output, "--color", "clusters", *more)
+
     def column(path: Path) -> dict[str, float]:
-        return {
-            name: command("run", path, "-o", SCRATCH / "out.h5ad", "--color", "clusters", *more)
-            for name, more in options.items()
-        }
+        return {name: run(path, *more) for name, more in options.items()}
 
     table("Command line, seconds", list(map(column, inputs()))[1:])
-    command("run", real_path("pancreas"), "-o", SCRATCH / "out.h5ad")  # fills the kernel cache for its types
+    run(real_path("pancreas"))  # fills the kernel cache for its types
     print(
         f"\n--help: {command('--help'):.2f} s. The pancreas:",
         {name: round(seconds, 1) for name, seconds in column(real_path("pancreas")).items()},
